@@ -1,0 +1,1 @@
+"""Measuring a car and tuning controllers for it."""

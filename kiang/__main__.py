@@ -1,0 +1,3 @@
+from kiang.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `kiang` command: finds its subcommands, and turns a failure into one message."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from kiang import __version__, commands
+from vehicle.errors import KiangError
+
+_EXTRA_OF_MODULE = {
+    **dict.fromkeys(["torch", "numba", "gymnasium", "onnx", "onnxscript", "tensorboard", "matplotlib"], "train"),
+    **dict.fromkeys(["adafruit_pca9685", "board", "busio"], "pi"),
+    "donkeycar": "donkeycar",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KiangError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(message) from error
+        except ModuleNotFoundError as error:
+            extra = _EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
+            if extra is None:
+                raise
+            raise click.ClickException(
+                f'this needs the [{extra}] extra: run pip install ".[{extra}]" in the Kiang checkout'
+            ) from error
+
+
+@click.group("kiang", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__)
+def main() -> None:
+    """Drive, record, train and race a Raspberry Pi RC car."""

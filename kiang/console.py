@@ -1,0 +1,23 @@
+"""What commands share: common options, and where their words go."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+seed_option = click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same run.")
+set_option = click.option("--set", "overrides", multiple=True, metavar="NAME=VALUE", help="Change one setting.")
+
+
+def say(message: str) -> None:
+    """Progress and warnings go to standard error, leaving standard output to the result."""
+    click.echo(message, err=True)
+
+
+def report(result: Mapping[str, Any], text: str, as_json: bool) -> None:
+    click.echo(json.dumps(result, allow_nan=False) if as_json else text)

@@ -1,0 +1,53 @@
+"""Opens the world that a name such as `sim:oval` stands for."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from vehicle.camera import Camera
+from vehicle.car import Car
+from vehicle.errors import KiangError
+from vehicle.settings import nearest
+from vehicle.view import View
+from vehicle.world import World
+
+
+@dataclass(frozen=True)
+class WorldRequest:
+    """What the caller would like. Each world honours what it can, and says what it did in its `info`."""
+
+    cars: int = 1
+    seed: int = 0
+    practice: bool = False
+    """For training: other random tracks than those that evaluation drives, and more awkward starts."""
+    view: View | None = None
+    """Frames will be fitted to this, so a world that can draw it directly may."""
+    car: Car | None = None
+    camera: Camera | None = None
+
+
+def _simulator(name: str, request: WorldRequest) -> World:
+    from sim_bridge.builtin.simulator import Simulator
+
+    return Simulator(
+        name.partition(":")[2] or "loops",
+        cars=request.cars,
+        seed=request.seed,
+        practice=request.practice,
+        view=request.view,
+        car=request.car,
+        camera=request.camera,
+    )
+
+
+# How a user writes the name: (the pattern that it matches, what opens it).
+WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
+    "sim": (r"sim(:.+)?", _simulator),
+}
+
+
+def open_world(name: str, request: WorldRequest | None = None) -> World:
+    for pattern, opener in WORLDS.values():
+        if re.fullmatch(pattern, name, re.IGNORECASE):
+            return opener(name, request or WorldRequest())
+    raise KiangError(f"there is no world called {name}; {nearest(name, WORLDS)}")

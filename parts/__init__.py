@@ -1,0 +1,1 @@
+"""What runs in the vehicle loop: cameras, pilots, actuators, operators and recordings."""

@@ -1,0 +1,1 @@
+"""Simulated and remote worlds, their tracks and rewards, and Gymnasium environments."""

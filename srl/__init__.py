@@ -1,0 +1,1 @@
+"""Image to latent: the autoencoder, the VAE and their training."""

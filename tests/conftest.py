@@ -1,0 +1,31 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def evidence():
+    """The folder of other people's recordings and tracks (`data/`) and the independent simulator (`rig/`)."""
+    if not os.environ.get("KIANG_EVIDENCE"):
+        pytest.skip("set KIANG_EVIDENCE to the folder that holds data/ and rig/")
+    return Path(os.environ["KIANG_EVIDENCE"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_recording(evidence, tmp_path_factory):
+    """Unpacks a real recording by name, once. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("recordings")
+
+    def unpack(name):
+        if not (folder / name).exists():
+            with tarfile.open(next(evidence.glob(f"data/*/{name}.tar.gz"))) as archive:
+                archive.extractall(folder, filter="data")
+        return folder / name
+
+    return unpack

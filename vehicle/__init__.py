@@ -1,0 +1,1 @@
+"""The loop and its vocabulary: worlds, observations, settings, safety rules and geometry."""

@@ -1,0 +1,111 @@
+"""A world is anything with a car in it: it gives observations and takes commands.
+
+Everything is batched over cars, and one car is a batch of one. A batch of commands is a float array [cars, 2]:
+steering from -1 (left) to +1 (right), and throttle from -1 to +1.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from vehicle.camera import Camera, SensorCrop
+from vehicle.car import Car
+from vehicle.errors import KiangError
+from vehicle.view import View
+
+STEERING, THROTTLE = 0, 1
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """One moment in a world. Each array's first axis is the car. A world leaves out what it cannot know."""
+
+    time: np.ndarray
+    """When the frame was captured, in seconds on the world's clock."""
+    first: np.ndarray
+    """True for a car that has just been placed: nothing before this moment applies to it."""
+    frame: np.ndarray | None = None
+    """RGB bytes [cars, height, width, 3]."""
+    speed: np.ndarray | None = None
+    """Forward speed in m/s."""
+    pose: np.ndarray | None = None
+    """x, y and heading in the world's plane [cars, 3]."""
+    offset: np.ndarray | None = None
+    """Metres to the left of the centre line."""
+    half_width: np.ndarray | None = None
+    """The offset at which the car has left the lane."""
+    heading_error: np.ndarray | None = None
+    """Radians that the car points to the left of the lane."""
+    progress: np.ndarray | None = None
+    """Net metres along the centre line since the car was placed."""
+    lane: np.ndarray | None = None
+    """Points of the centre line ahead, nearest first, in the car's frame [cars, points, 2]."""
+    crashed: np.ndarray | None = None
+    """True for a car that has left the lane or hit something."""
+    laps: np.ndarray | None = None
+    """Laps, or runs of an open course, finished since the car was placed."""
+    lap_time: np.ndarray | None = None
+    """Seconds that the latest of those took."""
+    ideal_lap_time: np.ndarray | None = None
+    """Seconds that this car needs for a lap of the centre line at the limit of its grip and power."""
+    truth: np.ndarray | None = None
+    """A simulator's hidden state, scaled to about ±1 [cars, values]. For critics and teachers, never for a pilot."""
+
+    def need(self, name: str) -> np.ndarray:
+        """The field `name`, or an error saying that this world lacks it."""
+        value: np.ndarray | None = getattr(self, name)
+        if value is None:
+            raise KiangError(f"this world reports no {name.replace('_', ' ')}, which is needed here")
+        return value
+
+
+@dataclass(frozen=True)
+class WorldInfo:
+    """What a world states about itself before the first frame."""
+
+    name: str
+    cars: int = 1
+    rate_hz: float = 20.0
+    """Nominal frames per second."""
+    car: Car = field(default_factory=Car)
+    camera: Camera | None = None
+    """The nominal camera, if it is known."""
+    sensor_crop: SensorCrop = "full"
+    view: View | None = None
+    """Set when frames come already fitted to this view, rather than as whole pictures."""
+    waits: bool = False
+    """True if time stands still until the next command."""
+    physical: bool = False
+
+
+class World(ABC):
+    """Call `observe` and `act` in turn, starting with `observe`."""
+
+    info: WorldInfo
+
+    @abstractmethod
+    def observe(self) -> Observation:
+        """Wait for the newest observation not yet seen. Raises `KiangError` rather than wait for ever."""
+
+    @abstractmethod
+    def act(self, commands: np.ndarray) -> None:
+        """Answer the latest observation. In a world that waits, this is what moves time on."""
+
+    def reset(self, cars: np.ndarray) -> None:  # noqa: B027
+        """Put the cars marked True back at a start, if this world can. Their next observation is `first`."""
+
+    def now(self) -> float:
+        """The world's clock, in seconds. It never runs backwards, not even over a reset."""
+        return time.monotonic()
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the world holds. Safe to call twice."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
