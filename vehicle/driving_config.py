@@ -1,0 +1,110 @@
+"""The groups of car.toml that say who may drive the car, and what else runs in its loop."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from vehicle.settings import Settings
+
+Axis = Literal["left_x", "left_y", "right_x", "right_y"]
+# fmt: off
+Button = Literal[
+    "a", "b", "x", "y", "lb", "rb", "back", "start",
+    "cross", "circle", "square", "triangle", "l1", "r1", "share", "options",
+]
+# fmt: on
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """The host and port of `HOST:PORT`."""
+    host, _, port = address.strip().rpartition(":")
+    if not host.strip("[]") or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("write it as HOST:PORT, such as 0.0.0.0:8887 (port 0 picks a free one)")
+    return host.strip("[]"), int(port)
+
+
+class PhoneConfig(Settings):
+    """The page that drives the car from a phone."""
+
+    enabled: bool = True
+    """Serve the page. Only someone with the link that `kiang drive` prints can open it."""
+    listen: str = "0.0.0.0:8887"
+    """Where the physical car serves it, as HOST:PORT."""
+
+    @field_validator("listen")
+    @classmethod
+    def _is_an_address(cls, listen: str) -> str:
+        split_address(listen)
+        return listen
+
+
+class GamepadButtons(Settings):
+    """Moves a job to another button: a name such as "y" or "cross", or the number shown when you press it."""
+
+    arm: Button | int | None = None
+    stop: Button | int | None = None
+    mode: Button | int | None = None
+    record: Button | int | None = None
+    erase: Button | int | None = None
+    cap_up: Button | int | None = None
+    cap_down: Button | int | None = None
+
+
+class GamepadConfig(Settings):
+    """An Xbox, PlayStation or Logitech F710 pad, which may be plugged in at any time."""
+
+    enabled: bool = True
+    """Look for a gamepad."""
+    device: str = "/dev/input/js*"
+    """Its device file. The first match that is a gamepad is used."""
+    steering: Axis | int = "left_x"
+    """The axis that steers: left_x, right_x, or its number."""
+    throttle: Axis | int = "right_y"
+    """The axis for throttle and brake: right_y, left_y, or its number."""
+    invert_steering: bool = False
+    """Set it if pushing right steers left."""
+    invert_throttle: bool = False
+    """Set it if pushing forward brakes."""
+    dead_zone: float = Field(0.1, ge=0, le=0.5)
+    """How far a stick may rest off centre."""
+    buttons: GamepadButtons = Field(default_factory=GamepadButtons)
+
+
+class RadioConfig(Settings):
+    """An RC transmitter, read by one of Donkeycar's receiver parts."""
+
+    receiver: Literal["none", "pigpio_rc", "MM1"] = "none"
+    """Donkeycar's CONTROLLER_TYPE: "pigpio_rc" for a receiver on GPIO pins, "MM1" for a Robo HAT."""
+    steering_gpio: int = Field(26, ge=0, le=53)
+    """pigpio_rc: the BCM pin of the steering channel."""
+    throttle_gpio: int = Field(20, ge=0, le=53)
+    """pigpio_rc: the BCM pin of the throttle channel."""
+    switch_gpio: int = Field(19, ge=0, le=53)
+    """pigpio_rc: the BCM pin of the third channel, whose switch hands the car to the pilot."""
+    serial_port: str = "/dev/ttyS0"
+    """MM1: the hat's serial port."""
+    invert_steering: bool = False
+    """Set it if turning right steers left."""
+    invert_throttle: bool = False
+    """Set it if the trigger brakes."""
+    dead_zone: float = Field(0.08, ge=0, le=0.5)
+    """How far a channel may rest off centre."""
+
+
+class SensorConfig(Settings):
+    """One of Donkeycar's sensor parts, run in the loop before the pilot."""
+
+    part: str
+    """Its module and class under `donkeycar.parts`, such as "imu.IMU"."""
+    args: dict[str, Any] = Field(default_factory=dict)
+    """Its constructor's arguments. One that is itself a part is a table with its own `part` and `args`."""
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    threaded: bool = True
+
+
+class DrivingConfig(Settings):
+    phone: PhoneConfig = Field(default_factory=PhoneConfig)
+    gamepad: GamepadConfig = Field(default_factory=GamepadConfig)
+    radio: RadioConfig = Field(default_factory=RadioConfig)
+    sensors: tuple[SensorConfig, ...] = ()
