@@ -1,0 +1,56 @@
+"""Text tables as programs, spreadsheets and people save them: driving logs and track files."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from vehicle.errors import KiangError
+
+_SEPARATORS = "\t;|,"  # the comma comes last because it may be the decimal mark
+_SAMPLED_LINES = 50
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def read_rows(path: Path, max_bytes: int) -> Iterator[tuple[int, list[str]]]:
+    """The line number and cells of each row that is not empty. Cells keep the spaces around them."""
+    if path.stat().st_size > max_bytes:
+        raise KiangError(f"{path} is larger than the {max_bytes / 1e6:.0f} MB that such a file may be")
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    if "\0" in lines[0][:8]:
+        raise KiangError(f"{path} is not UTF-8 text; if it is a table, save it as CSV (UTF-8)")
+    separator = _separator(lines)
+    for number, line in enumerate(lines, 1):
+        cells = _split(line, separator)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def parse_number(cell: str) -> float | None:
+    """The finite number in a cell, with either decimal mark."""
+    text = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if not _NUMBER.fullmatch(text):
+        return None
+    number = float(text.replace(",", "."))
+    return number if math.isfinite(number) else None
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that most rows of numbers use; a space if they use none."""
+    rows = [line.strip() for line in lines[:: max(len(lines) // _SAMPLED_LINES, 1)] if re.search(r"\d", line)]
+    votes = Counter(next((mark for mark in _SEPARATORS if mark in row), " ") for row in rows if row[0] != "#")
+    return votes.most_common(1)[0][0] if votes else ","
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
+    # Each line is parsed alone, so that one stray quote cannot swallow the rows after it.
+    try:
+        return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
