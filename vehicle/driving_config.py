@@ -23,6 +23,15 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
+class SafetyConfig(Settings):
+    """Limits on the physical car."""
+
+    throttle_cap: float = Field(0.3, ge=0, le=1)
+    """The most throttle that anyone gets at the start of a drive. Operators can change it while driving."""
+    stop_logs: str = "stops"
+    """The folder, beside this file, that gets the reason and the last 10 s of every stop."""
+
+
 class PhoneConfig(Settings):
     """The page that drives the car from a phone."""
 
@@ -104,6 +113,7 @@ class SensorConfig(Settings):
 
 
 class DrivingConfig(Settings):
+    safety: SafetyConfig = Field(default_factory=SafetyConfig)
     phone: PhoneConfig = Field(default_factory=PhoneConfig)
     gamepad: GamepadConfig = Field(default_factory=GamepadConfig)
     radio: RadioConfig = Field(default_factory=RadioConfig)
