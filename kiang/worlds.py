@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from vehicle.camera import Camera
 from vehicle.car import Car
+from vehicle.config import CarConfig, load_config
 from vehicle.errors import KiangError
 from vehicle.settings import nearest
 from vehicle.view import View
-from vehicle.world import World
+from vehicle.world import Purpose, World
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,13 @@ class WorldRequest:
 
     cars: int = 1
     seed: int = 0
-    practice: bool = False
-    """For training: other random tracks than those that evaluation drives, and more awkward starts."""
+    purpose: Purpose = "drive"
     view: View | None = None
     """Frames will be fitted to this, so a world that can draw it directly may."""
     car: Car | None = None
     camera: Camera | None = None
+    config: CarConfig | None = None
+    """The physical car's settings. Without them it reads ./car.toml."""
 
 
 def _simulator(name: str, request: WorldRequest) -> World:
@@ -33,15 +35,22 @@ def _simulator(name: str, request: WorldRequest) -> World:
         name.partition(":")[2] or "loops",
         cars=request.cars,
         seed=request.seed,
-        practice=request.practice,
+        purpose=request.purpose,
         view=request.view,
         car=request.car,
         camera=request.camera,
     )
 
 
+def _physical_car(name: str, request: WorldRequest) -> World:
+    from parts.physical_car import PhysicalCar
+
+    return PhysicalCar(request.config or load_config(), request.view)
+
+
 # How a user writes the name: (the pattern that it matches, what opens it).
 WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
+    "car": ("car", _physical_car),
     "sim": (r"sim(:.+)?", _simulator),
 }
 

@@ -1,9 +1,13 @@
 import os
+import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.fake_car import FAKE_MODULES, FakeCar
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -29,3 +33,16 @@ def real_recording(evidence, tmp_path_factory):
         return folder / name
 
     return unpack
+
+
+@pytest.fixture
+def fake_car(tmp_path, monkeypatch):
+    """Fake Pi hardware, for this process and for those that it starts."""
+    with FakeCar(tmp_path / "car") as car:
+        for name, value in car.variables.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(tempfile, "tempdir", str(car.folder))
+        monkeypatch.syspath_prepend(FAKE_MODULES)
+        for module in FAKE_MODULES.glob("*.py"):
+            monkeypatch.delitem(sys.modules, module.stem, raising=False)
+        yield car

@@ -1,0 +1,56 @@
+"""Writes neutral and exits: python -P -m parts.actuator.neutral [car.toml]
+
+With `--standby SETTINGS` it loads Donkeycar first, and writes only when it is sent a line.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parts.actuator.lock import claim_car
+from parts.actuator.protocol import HEARTBEAT, unpack_config
+from parts.actuator.wheels import open_wheels
+from vehicle.errors import KiangError
+
+if TYPE_CHECKING:
+    from vehicle.config import CarConfig
+
+RETRY_SECONDS = 2.0
+
+
+def write_neutral(config: CarConfig) -> None:
+    give_up = time.monotonic() + RETRY_SECONDS
+    while True:
+        try:
+            return open_wheels(config).write(config.steering.trim, 0.0)
+        except (OSError, KiangError) as error:
+            if time.monotonic() > give_up:
+                raise KiangError(f"neutral could not be written ({error}); cut the car's power") from error
+        time.sleep(HEARTBEAT)
+
+
+def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["--standby"]:
+        from parts.actuator.donkey_drive_trains import import_donkeycar
+
+        import_donkeycar()
+        if sys.stdin.readline():
+            write_neutral(unpack_config(arguments[1]))
+    else:
+        from vehicle.config import load_config
+
+        config = load_config(Path(arguments[0]) if arguments else None)
+        claim_car()
+        write_neutral(config)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1:])
+    except KiangError as error:
+        sys.exit(str(error))
+    os._exit(0)  # a VESC's heartbeat thread would keep the process alive

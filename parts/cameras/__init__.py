@@ -1,0 +1,1 @@
+"""The physical car's sources of frames: the Pi camera, a USB camera, or a recording."""
