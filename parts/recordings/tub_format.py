@@ -52,6 +52,11 @@ class Contents(BaseModel):
     max_len: int = Field(1000, gt=0)
     deleted_indexes: list[int] = []
 
+    @property
+    def is_consistent(self) -> bool:
+        """Whether the next index belongs in, or just after, the last catalog."""
+        return bool(self.paths) and 0 <= len(self.paths) * self.max_len - self.current_index <= self.max_len
+
 
 @dataclass
 class Manifest:
