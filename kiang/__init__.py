@@ -19,6 +19,9 @@ _PUBLIC = {
     "View": "vehicle.view",
     "World": "vehicle.world",
     "WorldInfo": "vehicle.world",
+    "Recording": "parts.recordings.recording",
+    "open_recording": "parts.recordings.reader",
+    "predict": "kiang.prediction",
 }
 __all__ = list(_PUBLIC)
 

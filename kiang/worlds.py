@@ -48,10 +48,18 @@ def _physical_car(name: str, request: WorldRequest) -> World:
     return PhysicalCar(request.config or load_config(), request.view)
 
 
+def _replay(name: str, request: WorldRequest) -> World:
+    from parts.recordings.reader import open_recording
+    from parts.recordings.replay import Replay
+
+    return Replay(open_recording(name.partition(":")[2]))
+
+
 # How a user writes the name: (the pattern that it matches, what opens it).
 WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
     "car": ("car", _physical_car),
     "sim": (r"sim(:.+)?", _simulator),
+    "replay:REC": (r"replay:.+", _replay),
 }
 
 

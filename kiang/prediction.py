@@ -1,0 +1,30 @@
+"""Plays a pilot over a recording, open loop."""
+
+import numpy as np
+from tqdm import trange
+
+from parts.recordings.recording import Recording
+from parts.recordings.replay import Replay
+from vehicle.pilot import Pilot
+from vehicle.world import STEERING
+
+
+def predict(pilot: Pilot, recording: Recording) -> np.ndarray:
+    """Steering and throttle [frames, 2]. The pilot gets the frames, in order, and its own past outputs only."""
+    world = Replay(recording)
+    pilot.start(world.info)
+    commands = np.zeros((len(recording), 2), np.float32)
+    for i in trange(len(recording), desc="Predicting", unit=" frames", delay=1, leave=False):
+        applied = np.zeros((1, 2), np.float32) if recording.first[i] else commands[[i - 1]]
+        commands[i] = pilot.step(world.observe(), applied)[0]
+        world.act(commands[[i]])
+    return commands
+
+
+def steering_correlation(commands: np.ndarray, recording: Recording, part: slice = slice(None)) -> float | None:
+    """With the person's steering, over `part` of the frames. None where nobody steered, or either never turned."""
+    by_hand = recording.by_hand[part]
+    pair = np.stack([commands[part, STEERING][by_hand], recording.commands[part, STEERING][by_hand]])
+    if pair.shape[1] < 3 or np.ptp(pair, axis=1).min() == 0:
+        return None
+    return float(np.corrcoef(pair)[0, 1])
