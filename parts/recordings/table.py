@@ -12,6 +12,7 @@ from vehicle.errors import KiangError
 _SEPARATORS = "\t;|,"  # the comma comes last because it may be the decimal mark
 _SAMPLED_LINES = 50
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_FAILED_NUMBER = re.compile(r"[-+]?(nan|inf)|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
 def read_rows(path: Path, max_bytes: int) -> Iterator[tuple[int, list[str]]]:
@@ -37,6 +38,11 @@ def parse_number(cell: str) -> float | None:
         return None
     number = float(text.replace(",", "."))
     return number if math.isfinite(number) else None
+
+
+def stands_for_number(cell: str) -> bool:
+    """A number, or what a program or a spreadsheet writes when it has none."""
+    return bool(parse_number(cell) is not None or _FAILED_NUMBER.fullmatch(cell.strip()))
 
 
 def _separator(lines: list[str]) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -22,7 +22,10 @@ MAX_LOG_BYTES = 500_000_000
 _NOMINAL_HZ = 15.0
 _COLUMNS = ("steer", "throttle", "brake", "speed")
 _RANGES = ((-1, 1), (-1, 1), (0, 1), (0, 250))
-_FRACTION = re.compile(r"\d*[1-9](E[-+]?\d+)?\s*", re.IGNORECASE)  # the simulator writes no trailing zero
+_WHEN_ABSENT = (math.nan, math.nan, 0.0, math.nan)
+# How the simulator writes a number: no padding with zeros, and one digit before the mark if there is an exponent.
+_AS_SIMULATOR_WRITES = re.compile(r"\s*-?((0|[1-9]\d*)(\.\d*[1-9])?|\d(\.\d*[1-9])?E[-+]?\d+)\s*", re.IGNORECASE)
+_STUMP_OF_A_ROW = re.compile(r"[/\\\0]|center_")
 _TIME_IN_NAME = re.compile(r"(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{3})")
 
 _Values = tuple[float, ...]
@@ -37,9 +40,9 @@ def list_udacity_log(log: Path) -> Listing:
         places = [i for i, cell in enumerate(cells) if cell.rstrip().lower().endswith(IMAGE_SUFFIXES)]
         if not places:
             names = [cell.strip().lower() for cell in cells]
-            if all(any(column in name for name in names) for column in _COLUMNS[:2]) and len(names) > 3:
+            if all(any(name.startswith(word) for name in names) for word in ("cent", "steer")):
                 header = names
-            elif first_image and not names[0].startswith("#"):
+            elif first_image and _STUMP_OF_A_ROW.search(cells[0]):
                 listing.unreadable += 1
             continue
         images = [cells[place].strip() for place in places]
@@ -52,7 +55,7 @@ def list_udacity_log(log: Path) -> Listing:
         steering, throttle, brake, last_mph = min(readings, key=lambda row: (row[3] % 1 == 0, abs(row[3] - last_mph)))
         centre, *sides = map(file_name, images)
         command = (steering, throttle - brake)
-        side_images = (sides[0], sides[1]) if len(sides) == 2 else None
+        side_images = (sides[0], sides[1]) if len(sides) == 2 and any(sides) else None
         entry = Entry(len(listing.entries) + listing.unreadable, centre, _stamp(centre), command, MANUAL)
         listing.entries.append(entry._replace(applied=command, speed=last_mph * MPH, side_images=side_images))
 
@@ -65,16 +68,15 @@ def list_udacity_log(log: Path) -> Listing:
 
 
 def _by_header(header: list[str], cells: list[str]) -> tuple[list[str], list[_Values]] | None:
-    """The image paths and the values of a row whose columns the header names, in whatever order."""
+    """The image paths and the values of a row whose columns the header names. Only steering must be among them."""
     if len(header) != len(cells):
         return None
 
-    def column(word: str) -> str:
-        return next((cell.strip() for name, cell in zip(header, cells, strict=True) if word in name), "")
+    def column(word: str) -> str | None:
+        return next((cell.strip() for name, cell in zip(header, cells, strict=True) if word in name), None)
 
-    images = list(filter(None, map(column, ("cent", "left", "right"))))
     values = _checked([column(word) for word in _COLUMNS])
-    return (images, [values] if values else []) if images else None
+    return [column(word) or "" for word in ("cent", "left", "right")], [values] if values else []
 
 
 def _readings(cells: list[str]) -> Iterator[_Values]:
@@ -83,20 +85,20 @@ def _readings(cells: list[str]) -> Iterator[_Values]:
         return
     for split in itertools.combinations(range(len(_COLUMNS)), len(cells) - len(_COLUMNS)):
         rest = iter(cells)
-        parts = [[next(rest) for _ in range(1 + (column in split))] for column in range(len(_COLUMNS))]
-        if all(_FRACTION.fullmatch(part[1]) for part in parts if part[1:]) and (
-            values := _checked([".".join(part) for part in parts])
-        ):
+        texts = [".".join(itertools.islice(rest, 1 + (column in split))) for column in range(len(_COLUMNS))]
+        if (not split or all(map(_AS_SIMULATOR_WRITES.fullmatch, texts))) and (values := _checked(texts)):
             yield values
 
 
-def _checked(texts: list[str]) -> _Values | None:
-    values = []
-    for text, (low, high) in zip(texts, _RANGES, strict=True):
-        value = parse_number(text)
-        if value is None or not low <= value <= high:
-            return None
-        values.append(value)
+def _checked(texts: Sequence[str | None]) -> _Values | None:
+    """The values, if they are all in range. None among `texts` is a column that the log lacks."""
+    values = list(_WHEN_ABSENT)
+    for column, text in enumerate(texts):
+        if text is not None:
+            value, (low, high) = parse_number(text), _RANGES[column]
+            if value is None or not low <= value <= high:
+                return None
+            values[column] = value
     return tuple(values)
 
 

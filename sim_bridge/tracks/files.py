@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from parts.recordings.table import parse_number, read_rows
+from parts.recordings.table import parse_number, read_rows, stands_for_number
 from vehicle.errors import KiangError
 
 MAX_POINTS = 200_000
@@ -16,6 +16,7 @@ MIN_WIDTH, MAX_WIDTH = 0.2, 50.0
 HOBBY_WIDTH, UNITY_WIDTH, ROAD_WIDTH = 1.2, 2.2, 8.0
 """Lane widths for files that state none."""
 _SAME_POINT = 1e-3
+_BORDER_SEARCH = 10  # rows to either side
 _NUMPY_MAGIC = b"\x93NUMPY"
 _COLUMN_WORDS = {
     "x": {"x", "east", "easting"},
@@ -83,11 +84,11 @@ def _read_text(path: Path) -> tuple[np.ndarray, list[str]]:
     wanted: list[int] = []
     for line, cells in read_rows(path, MAX_FILE_BYTES):
         values = [parse_number(cell) for cell in cells]
-        is_comment = cells[0].lstrip().startswith("#")
+        is_comment = cells[0].lstrip().startswith("#") and not stands_for_number(cells[0])
         if not rows:
             if {"x", "y"} <= set(names := [_column_name(cell) for cell in cells]):
                 header = names[names[0] == "" and cells[0].strip() == "#" :]
-            if is_comment or sum(value is not None for value in values) < (1 if header else 2):
+            if is_comment or sum(map(stands_for_number, cells)) < (1 if header else 2):
                 continue  # a title, or the header
             wanted = [i for i, name in enumerate(header) if name or values[i : i + 1] != [None]]
             wanted = wanted or list(range(len(cells)))
@@ -149,14 +150,27 @@ def _by_shape(table: np.ndarray) -> _Lane:
     if columns == 4:
         return _Lane(points, table[:, 3], table[:, 2])
     if columns == 6:
-        inner, outer = table[:, 2:4], table[:, 4:]
-        widths = _distances(inner, outer)
-        if np.all(_distances(points, (inner + outer) / 2) <= widths / 2):
-            return _Lane((inner + outer) / 2, widths / 2, widths / 2)
-        raise _Refusal("its six columns are not DeepRacer's: the centre does not lie between the two borders")
+        return _between_borders(points, table[:, 2:4], table[:, 4:])
     if columns == 7 and np.all(np.diff(table[:, 0]) > 0):
         raise _race_line()
     raise _Refusal(f"it has {columns} columns; add a header that names x and y")
+
+
+def _between_borders(centre: np.ndarray, inner: np.ndarray, outer: np.ndarray) -> _Lane:
+    """DeepRacer's layout. A row's two border points need not face each other, so their distance is not the width."""
+    if np.any(_distances(centre, (inner + outer) / 2) > _distances(inner, outer) / 2):
+        raise _Refusal("its six columns are not DeepRacer's: the centre does not lie between the two borders")
+    inner_is_left = np.sum((inner - outer) * _left_normals(centre, closed=False)) > 0
+    rows = np.arange(len(centre))
+    nearby = [(rows + shift) % (len(rows) - 1) for shift in range(-_BORDER_SEARCH, _BORDER_SEARCH)]
+    left, right = (
+        np.min([_distances_to_segments(centre, border[i], border[i + 1]) for i in nearby], axis=0)
+        for border in ((inner, outer) if inner_is_left else (outer, inner))
+    )
+    # The stated centre is kept unless it is clearly off centre: a border's chords cut a little off each bend.
+    half = (left + right) / 2
+    is_centred = np.median(np.abs(left - right)) < 0.1 * np.median(half)
+    return _Lane(centre, half, half) if is_centred else _Lane(centre, left, right)
 
 
 def _race_line() -> _Refusal:
@@ -212,7 +226,7 @@ def _one_lap(points: np.ndarray, width: float) -> tuple[int, bool]:
         share = min(past[i] / (past[i] - past[i + 1]), 1)
         if abs(beside[i] + share * (beside[i + 1] - beside[i])) < width and _retraces(points, i + 1, width):
             # A last point just short of the start, and to one side of it, would leave a kink.
-            return int(i + 1 - (i >= 3 and -past[i] < abs(beside[i]) < from_start[1])), True
+            return int(i + 1 - (i >= 3 and -past[i] < abs(beside[i]) < width / 2)), True
 
     if from_start[-1] <= _SAME_POINT:
         return len(points) - 1, len(points) > 3
@@ -222,12 +236,14 @@ def _one_lap(points: np.ndarray, width: float) -> tuple[int, bool]:
 
 def _retraces(points: np.ndarray, start: int, width: float) -> bool:
     """Whether the points from `start` on all follow the earlier ones, unlike the far side of a figure of eight."""
-    begins, spans = points[:start], np.diff(points[: start + 1], axis=0)
-    for point in points[start :: max((len(points) - start) // 20, 1)]:
-        share = np.clip(((point - begins) * spans).sum(axis=1) / (spans**2).sum(axis=1), 0, 1)
-        if _distances(begins + share[:, None] * spans, point).min() > width:
-            return False
-    return True
+    samples = points[start :: max((len(points) - start) // 20, 1)]
+    return all(_distances_to_segments(point, points[:start], points[1 : start + 1]).min() <= width for point in samples)
+
+
+def _distances_to_segments(points: np.ndarray, begins: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    spans = ends - begins
+    share = ((points - begins) * spans).sum(axis=1) / np.maximum((spans**2).sum(axis=1), 1e-18)
+    return _distances(begins + share.clip(0, 1)[:, None] * spans, points)
 
 
 def _left_normals(points: np.ndarray, closed: bool) -> np.ndarray:
