@@ -44,7 +44,7 @@ class _Slot:
     threaded: bool
     run_condition: str | None
     dated_by: tuple[str, ...]
-    """Timestamps of the inputs that earlier parts write. A later part's output is feedback, and would never get newer."""
+    """Timestamps of the inputs that earlier parts write. A later part's output is feedback, and dates nothing."""
     thread: threading.Thread | None = None
     thread_error: BaseException | None = None
     durations: deque[float] = field(default_factory=lambda: deque(maxlen=_TIMED_TICKS))

@@ -7,7 +7,7 @@ steering from -1 (left) to +1 (right), and throttle from -1 to +1.
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from vehicle.errors import KiangError
 from vehicle.view import View
 
 STEERING, THROTTLE = 0, 1
+
+Purpose = Literal["drive", "validate", "practise"]
+"""A world with random tracks keeps a separate set for each: evaluating and driving, choosing checkpoints, training."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ class Observation:
     lap_time: np.ndarray | None = None
     """Seconds that the latest of those took."""
     ideal_lap_time: np.ndarray | None = None
-    """Seconds that this car needs for a lap of the centre line at the limit of its grip and power."""
+    """Seconds that the same lap takes along the centre line, at the limit of this car's grip and power."""
     truth: np.ndarray | None = None
     """A simulator's hidden state, scaled to about ±1 [cars, values]. For critics and teachers, never for a pilot."""
 

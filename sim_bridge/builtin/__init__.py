@@ -1,0 +1,1 @@
+"""The built-in simulator: many cars per call, in Numba."""

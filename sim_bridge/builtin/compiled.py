@@ -1,0 +1,25 @@
+"""How the simulator's inner loops are compiled, and the records that they work on."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+
+
+def kernel(function: _Function) -> _Function:
+    """Called from Python. It releases the GIL, so a learner's thread can run meanwhile."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: _Function) -> _Function:
+    """Called from a kernel in the same file: Numba's cache does not notice a change in any other."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def record(floats: str, integers: str = "") -> np.dtype:
+    """A record type from field names separated by spaces."""
+    return np.dtype([(name, "f8") for name in floats.split()] + [(name, "i8") for name in integers.split()])

@@ -1,0 +1,81 @@
+"""Which track each episode is driven on."""
+
+import numpy as np
+
+from sim_bridge.builtin.atlas import Atlas
+from sim_bridge.tracks.catalogue import ENDLESS_ROAD, LOOPS_IN_A_SET, RANDOM_LOOPS, find_track, loop_of_set
+from sim_bridge.tracks.layouts import extend_road
+from sim_bridge.tracks.track import Track
+from vehicle.world import Purpose
+
+
+class Grounds:
+    """One track, for every episode."""
+
+    def __init__(self, track: Track) -> None:
+        self.atlas = Atlas(1)
+        self.atlas.put(0, track)
+
+    def assign(self, cars: np.ndarray, seed: int, episodes: np.ndarray) -> np.ndarray:
+        """The slots in the atlas for these cars' new episodes."""
+        return np.zeros(len(cars), np.int64)
+
+    def courses(self, slots: np.ndarray) -> np.ndarray:
+        """Metres that count as a lap."""
+        return self.atlas.sheets["length"][slots]
+
+    def keep_ahead(self, places: np.ndarray) -> None:
+        """Called after each move, for a track that is made as it is driven."""
+
+
+class RandomLoops(Grounds):
+    """A fixed set of loops, each built when it is first driven."""
+
+    def __init__(self, purpose: Purpose) -> None:
+        self._purpose = purpose
+        self.atlas = Atlas(LOOPS_IN_A_SET[purpose])
+
+    def assign(self, cars: np.ndarray, seed: int, episodes: np.ndarray) -> np.ndarray:
+        count = len(self.atlas.tracks)
+        slots = (101 * seed % count + episodes) % count
+        for slot in set(slots[self.atlas.sheets["points"][slots] == 0].tolist()):
+            self.atlas.put(slot, loop_of_set(self._purpose, slot))
+        return slots
+
+
+class EndlessRoad(Grounds):
+    """Each car has a stretch of its own road, which grows in front of it and is forgotten behind."""
+
+    COURSE = 60.0
+    _STRETCH, _AHEAD, _BEHIND = 40.0, 15.0, 10.0
+
+    def __init__(self, purpose: Purpose, cars: int) -> None:
+        self._purpose = purpose
+        self.atlas = Atlas(cars)
+        self._builders: dict[int, np.random.Generator] = {}
+
+    def assign(self, cars: np.ndarray, seed: int, episodes: np.ndarray) -> np.ndarray:
+        for car, episode in zip(cars.tolist(), episodes.tolist(), strict=True):
+            rng = self._builders[car] = np.random.default_rng([seed, episode, *self._purpose.encode()])
+            self.atlas.put(car, extend_road(rng, np.array([[-1.0, 0], [0, 0]]), rng.uniform(0.7, 1.4), self._STRETCH))
+        return cars
+
+    def courses(self, slots: np.ndarray) -> np.ndarray:
+        return np.full(len(slots), self.COURSE)
+
+    def keep_ahead(self, places: np.ndarray) -> None:
+        for car in np.flatnonzero(places["along"] > self.atlas.sheets["length"] - self._AHEAD).tolist():
+            old, place = self.atlas.track(car), places[car]
+            first = int((place["along"] - self._BEHIND) / old.spacing)
+            new = extend_road(self._builders[car], old.points[first:], 2 * old.half_width[0], self._STRETCH)
+            self.atlas.put(car, new, self.atlas.points[car, first]["distance"])
+            place["along"] -= first * old.spacing
+            place["point"] = round(place["along"] / new.spacing)
+
+
+def open_grounds(track: str | Track, purpose: Purpose, cars: int) -> Grounds:
+    if isinstance(track, Track):
+        return Grounds(track)
+    if track.lower() == RANDOM_LOOPS:
+        return RandomLoops(purpose)
+    return EndlessRoad(purpose, cars) if track.lower() == ENDLESS_ROAD else Grounds(find_track(track))

@@ -1,0 +1,182 @@
+"""The built-in simulator as a world."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sim_bridge.builtin.chance import Chance
+from sim_bridge.builtin.dynamics import BODY, advance
+from sim_bridge.builtin.grounds import open_grounds
+from sim_bridge.builtin.look import LOOK, random_looks
+from sim_bridge.builtin.renderer import Renderer
+from sim_bridge.builtin.survey import LANE_AHEAD, PLACE, TRUTHS, survey
+from sim_bridge.builtin.variety import CAR, MOUNT, Variety
+from sim_bridge.tracks.catalogue import RANDOM_LOOPS
+from sim_bridge.tracks.track import Track
+from vehicle.camera import Camera
+from vehicle.car import Car
+from vehicle.errors import KiangError
+from vehicle.view import View
+from vehicle.world import Observation, Purpose, World, WorldInfo
+
+MAX_CARS = 100_000
+
+
+class Starts(NamedTuple):
+    """How far from the centre line a car may be placed. Nearer places are likelier."""
+
+    offset: float
+    """As a share of the lane's half width."""
+    heading_deg: float
+    along_open_track: float = 0.0
+    """The share of an open track that it may skip. On a loop it may start anywhere."""
+
+
+_TIDY_STARTS, _AWKWARD_STARTS = Starts(0.5, 15), Starts(0.9, 40)
+
+
+class Simulator(World):
+    """Cars that each drive alone. A car has crashed when the middle of its wheelbase is outside the lane.
+
+    Car i's nth episode is number i + n·cars. The seed and that number decide its track, car, look and start.
+    """
+
+    def __init__(
+        self,
+        track: str | Track = RANDOM_LOOPS,
+        *,
+        cars: int = 1,
+        seed: int = 0,
+        purpose: Purpose = "drive",
+        view: View | None = None,
+        frames: bool = True,
+        car: Car | None = None,
+        camera: Camera | None = None,
+        variety: Variety | None = None,
+        starts: Starts | None = None,
+        rate_hz: float = 20.0,
+    ) -> None:
+        """Frames are whole 160x120 pictures, or drawn straight in `view` if that is a view of this camera."""
+        if not 1 <= cars <= MAX_CARS:
+            raise KiangError(f"the simulator takes 1 to {MAX_CARS:,} cars, not {cars}")
+        if not 1 <= rate_hz <= 1000:
+            raise KiangError(f"the simulator runs at 1 to 1,000 frames a second, not {rate_hz}")
+        self._camera = camera or (view and view.camera) or Camera()
+        direct = view if view and view.camera in (None, self._camera) else None
+        name = "sim" if track == RANDOM_LOOPS or isinstance(track, Track) else f"sim:{track}"
+        self.info = WorldInfo(name, cars, rate_hz, car or Car(), self._camera, view=direct, waits=True)
+        drawn = (direct or View.whole(160, 120)).model_copy(update={"camera": self._camera})
+        self._renderer = Renderer(drawn) if frames else None
+        self._purpose = purpose
+        self._variety = variety or Variety()
+        self._starts = starts or (_AWKWARD_STARTS if purpose == "practise" else _TIDY_STARTS)
+        self._grounds = open_grounds(track, purpose, cars)
+
+        self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
+        self._mounts, self._looks = np.zeros(cars, MOUNT), np.zeros(cars, LOOK)
+        longest_delay = self.info.car.delay * (1 + self._variety.delay)
+        self._sent = np.zeros((cars, math.ceil(longest_delay * rate_hz) + 1, 2), np.float32)
+        self._ages, self._laps = np.zeros(cars, np.int64), np.zeros(cars, np.int64)
+        self._courses, self._lap_started, self._lap_times, self._ideal_lap_times = np.zeros((4, cars))
+        self._steps = 0
+        self.reseed(seed)
+
+    def reseed(self, seed: int) -> None:
+        """Start again from the first episodes of `seed`."""
+        self._seed = seed
+        self._episodes = np.arange(self.info.cars) - self.info.cars
+        self._to_place = np.ones(self.info.cars, bool)
+
+    def track(self, car: int = 0) -> Track:
+        """The track that a car was on when it was last observed."""
+        return self._grounds.atlas.track(self._places["slot"][car])
+
+    def now(self) -> float:
+        return self._steps / self.info.rate_hz
+
+    def reset(self, cars: np.ndarray) -> None:
+        self._to_place |= cars
+
+    def act(self, commands: np.ndarray) -> None:
+        commands = np.asarray(commands, np.float32)
+        if commands.shape != (self.info.cars, 2) or not np.isfinite(commands).all():
+            raise KiangError(f"a command must be finite steering and throttle for each of {self.info.cars} cars")
+        advance(self._bodies, self._cars, self._sent, commands.clip(-1, 1, order="C"), 1 / self.info.rate_hz)
+        self._steps += 1
+        self._ages += 1
+
+    def observe(self) -> Observation:
+        return self.observe_with_road(False)[0]
+
+    def observe_with_road(self, wanted: bool = True) -> tuple[Observation, np.ndarray | None]:
+        """An observation, and how much of each of its pixels is lane, from 0 to 255."""
+        count, atlas, places, bodies = self.info.cars, self._grounds.atlas, self._places, self._bodies
+        if self._to_place.any():
+            self._place(np.flatnonzero(self._to_place))
+        self._grounds.keep_ahead(places)
+        before = places["progress"].copy()
+        lane, truth = np.empty((count, len(LANE_AHEAD), 2), np.float32), np.empty((count, TRUTHS), np.float32)
+        survey(bodies, self._cars, places, atlas.sheets, atlas.points, lane, truth)
+        self._count_laps(before)
+        frame = road = None
+        if self._renderer:
+            frame, road = self._renderer.draw(
+                atlas, places["slot"], bodies, self._mounts, self._looks, self._ages, wanted
+            )
+        offset, half_width = places["offset"].copy(), places["half_width"].copy()
+        observation = Observation(
+            time=np.full(count, self.now()),
+            first=self._ages == 0,
+            frame=frame,
+            speed=bodies["speed"].copy(),
+            pose=np.column_stack([bodies["x"], bodies["y"], bodies["heading"]]),
+            offset=offset,
+            half_width=half_width,
+            heading_error=places["heading_error"].copy(),
+            progress=places["progress"].copy(),
+            lane=lane,
+            crashed=np.abs(offset) > half_width,
+            laps=self._laps.copy(),
+            lap_time=self._lap_times.copy(),
+            ideal_lap_time=self._ideal_lap_times.copy(),
+            truth=truth,
+        )
+        return observation, road
+
+    def _place(self, cars: np.ndarray) -> None:
+        self._to_place[cars] = False
+        self._episodes[cars] += self.info.cars
+        chance = Chance(f"{self._purpose} {self._seed}", self._episodes[cars])
+        self._cars[cars] = self._variety.cars(self.info.car, chance)
+        if self._renderer:
+            self._mounts[cars] = self._variety.mounts(self._camera, chance)
+            self._looks[cars] = random_looks(chance)
+
+        slots = self._grounds.assign(cars, self._seed, self._episodes[cars])
+        sheets = self._grounds.atlas.sheets[slots]
+        where, *draws = chance.signed("start", 5).T
+        aside, askew = (draws[0] + draws[1]) / 2, (draws[2] + draws[3]) / 2
+        reach = np.where(sheets["closed"], 1.0, self._starts.along_open_track)
+        index = ((where + 1) / 2 * reach * sheets["points"]).astype(np.int64)
+        point = self._grounds.atlas.points[slots, index]
+        # Inside a corner that is tighter than the lane is wide, part of the lane belongs to the stretch beyond it.
+        room = np.minimum(point["half_width"], 0.9 / np.maximum(np.abs(point["curvature"]), 1e-6))
+        offset = aside * self._starts.offset * np.where(aside * point["curvature"] > 0, room, point["half_width"])
+        bodies, places = np.zeros(len(cars), BODY), np.zeros(len(cars), PLACE)
+        bodies["x"], bodies["y"] = point["x"] - offset * point["sin"], point["y"] + offset * point["cos"]
+        bodies["heading"] = point["heading"] + askew * math.radians(self._starts.heading_deg)
+        places["slot"], places["point"], places["along"] = slots, index, index * sheets["spacing"]
+        self._bodies[cars], self._places[cars], self._courses[cars] = bodies, places, self._grounds.courses(slots)
+        for table in (self._sent, self._ages, self._laps, self._lap_started, self._lap_times, self._ideal_lap_times):
+            table[cars] = 0
+
+    def _count_laps(self, progress_before: np.ndarray) -> None:
+        progress, line = self._places["progress"], (self._laps + 1) * self._courses
+        for car in np.flatnonzero(progress >= line).tolist():
+            past_line = (progress[car] - line[car]) / (progress[car] - progress_before[car])
+            crossed = (self._ages[car] - past_line) / self.info.rate_hz
+            self._laps[car] += 1
+            self._lap_times[car], self._lap_started[car] = crossed - self._lap_started[car], crossed
+            ideal_speed = self.track(car).ideal_speed(self._cars["top_speed"][car], self._cars["grip"][car])
+            self._ideal_lap_times[car] = self._courses[car] / ideal_speed

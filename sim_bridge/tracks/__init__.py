@@ -1,0 +1,1 @@
+"""Tracks for the built-in simulator: generated, named and read from files."""

@@ -1,0 +1,34 @@
+"""Which tracks a name stands for."""
+
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from sim_bridge.tracks.files import read_track_file
+from sim_bridge.tracks.layouts import NAMED_LOOPS, loop, random_loop
+from sim_bridge.tracks.track import Track
+from vehicle.errors import KiangError
+from vehicle.settings import nearest
+from vehicle.world import Purpose
+
+RANDOM_LOOPS, ENDLESS_ROAD = "loops", "road"
+LOOPS_IN_A_SET: dict[Purpose, int] = {"drive": 1000, "validate": 200, "practise": 500}
+
+
+def loop_of_set(purpose: Purpose, number: int) -> Track:
+    """One of the fixed random loops. Those for `drive` are the unseen loops, which no training may use."""
+    rng = np.random.default_rng([get_args(Purpose).index(purpose), number])
+    any_width = purpose != "drive" and rng.random() < 0.35
+    return random_loop(rng, rng.uniform(0.5, 2.6) if any_width else rng.uniform(0.6, 1.2))
+
+
+def find_track(name: str) -> Track:
+    """One of our named tracks, or a track file."""
+    if name.lower() in NAMED_LOOPS:
+        return loop(*NAMED_LOOPS[name.lower()])
+    file = Path(name).expanduser()
+    if not file.exists() and file.name == name and not file.suffix:
+        raise KiangError(f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD])}")
+    read = read_track_file(file)
+    return Track.through(read.points, read.widths, read.closed)

@@ -1,0 +1,71 @@
+"""What an encoder learns from."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vehicle.errors import KiangError
+from vehicle.view import View
+
+_VALIDATION_SHARE, _MOST_VALIDATION_FRAMES = 0.1, 1024
+_GAP_SHARE, _LONGEST_GAP = 0.02, 40
+_FEWEST_FRAMES = 4
+
+
+class Frames(NamedTuple):
+    """A batch of frames fitted to the encoder's view. Only a simulator can label them."""
+
+    pictures: np.ndarray
+    road: np.ndarray | None = None
+    """How much of each pixel is lane, from 0 to 255."""
+    lane: np.ndarray | None = None
+    """In metres: x and y of each centre-line point ahead, then the lane's half width."""
+
+    def mirrored(self, which: np.ndarray) -> "Frames":
+        pictures, road, lane = (None if array is None else array.copy() for array in self)
+        assert pictures is not None
+        for i in np.flatnonzero(which):
+            pictures[i] = cv2.flip(pictures[i], 1)
+        if road is not None and lane is not None:
+            road[which] = road[which, :, ::-1]
+            lane[which, 1::2] *= -1
+        return Frames(pictures, road, lane)
+
+
+class FrameSource(NamedTuple):
+    batches: Iterator[Frames]
+    """Endless."""
+    validation: Frames
+    """Never among the batches."""
+
+
+def split_by_time(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Indexes to train on, and later ones to validate on. A gap lies between, since neighbouring frames look alike."""
+    first_held_out = count - max(round(count * _VALIDATION_SHARE), 1)
+    gap = min(round(count * _GAP_SHARE), _LONGEST_GAP)
+    return np.arange(first_held_out - gap), np.arange(first_held_out, count)
+
+
+def recorded_frames(drives: Iterable[Iterable[np.ndarray]], view: View, batch: int, seed: int) -> FrameSource:
+    """From drives whose frames are fitted to `view`, in order. They go to disk, so they may be larger than memory."""
+    splits, total = [], 0
+    with tempfile.TemporaryFile() as file:
+        for drive in drives:
+            count = sum(bool(file.write(frame.tobytes())) for frame in drive)
+            splits.append([total + indexes for indexes in split_by_time(count)])
+            total += count
+        training, held_out = (np.concatenate(indexes) for indexes in zip(*splits, strict=True))
+        if len(training) < _FEWEST_FRAMES:
+            raise KiangError(f"{total} frames are too few to learn from; record a few laps")
+        file.flush()
+        pictures = np.asarray(np.memmap(file, np.uint8, "r", shape=(total, view.height, view.width, 3)))
+
+    def batches() -> Iterator[Frames]:
+        rng = np.random.default_rng(seed)
+        while True:
+            yield Frames(pictures[rng.choice(training, batch)])
+
+    return FrameSource(batches(), Frames(pictures[held_out[:: len(held_out) // _MOST_VALIDATION_FRAMES + 1]]))
