@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from controllers.latent_pilot import LatentPilot
+from controllers.learned_pilot import LearnedPilot
 from vehicle.pilot import Pilot
+
+SHIPPED_ENCODER = Path(__file__).parent / "shipped" / "simulator.encoder"
 
 
 def load_pilot(name: str | Path) -> Pilot:
-    return LatentPilot.load(Path(name))
+    return LearnedPilot.load(Path(name))

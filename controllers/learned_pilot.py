@@ -1,0 +1,83 @@
+"""A learned pilot and its file. The same code makes its commands in training and on the car."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from controllers.actions import ACTION_SIZE, Actions
+from controllers.history import CommandHistory
+from srl.encoder import Encoder
+from srl.graph import Graph
+from vehicle.bundle import Bundle, read_bundle
+from vehicle.car import Car
+from vehicle.errors import KiangError
+from vehicle.pilot import Percept, Pilot
+from vehicle.settings import Settings, Widths
+from vehicle.world import Observation, WorldInfo
+
+
+class PolicyShape(Settings):
+    """What a policy takes in and gives out."""
+
+    history: int = Field(8, ge=1, le=100)
+    """How many past commands it sees beside the latent. They stand in for a speedometer."""
+    hidden: Widths = (128, 128)
+    """Widths of the actor's layers."""
+    actions: Actions = Actions()
+    rate_hz: float = Field(20.0, ge=1, le=1000)
+    """The control rate that it learned at. Training takes it from the world."""
+    car: Car = Car()
+    """The nominal car that it learned on. Training takes it from the world."""
+
+    def input_size(self, encoder: Encoder) -> int:
+        return encoder.shape.latent_size + 2 * self.history
+
+
+class LearnedPilot(Pilot):
+    """Sees only frames and the commands that reached the wheels."""
+
+    def __init__(self, shape: PolicyShape, encoder: Encoder, actor: Graph, made: dict[str, Any]) -> None:
+        if actor.input_shape != (shape.input_size(encoder),) or actor.output_shapes[0] != (ACTION_SIZE,):
+            raise KiangError("its actor does not fit the latent size and history that it states")
+        self.shape, self.encoder, self.actor, self.made = shape, encoder, actor, made
+        self.view = encoder.shape.view
+        self.start(WorldInfo("unknown"))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        bundle = read_bundle(path, "pilot")
+        try:
+            shape = PolicyShape.parse(bundle.manifest.get("policy"), "policy")
+            actor = Graph(bundle.graphs.get("actor", b""))
+            return cls(shape, Encoder.unpack(bundle), actor, bundle.manifest.get("made", {}))
+        except KiangError as error:
+            raise KiangError(f"{path} cannot be used: {error}") from error
+
+    def save(self, path: Path) -> None:
+        encoder = self.encoder.pack()
+        manifest = {"policy": self.shape.model_dump(), **encoder.manifest, "made": self.made}
+        Bundle("pilot", manifest, {**encoder.graphs, "actor": self.actor.model}).write(path)
+
+    def start(self, world: WorldInfo) -> None:
+        self._world = world
+        self._history = CommandHistory(world.cars, self.shape.history, self.shape.rate_hz)
+        self._decided_at: np.ndarray | None = None
+
+    def perceive(self, observation: Observation) -> Percept:
+        return self.encoder.perceive(observation.need("frame"), self._world)
+
+    def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
+        assert percept is not None
+        now, first, period = observation.time, observation.first, 1 / self.shape.rate_hz
+        applied = applied * ~first[:, None]
+        history = self._history.update(now, first, applied)
+        actions = self.choose(np.concatenate([percept.latent, history.reshape(len(now), -1)], axis=1))
+        elapsed = np.where(first, period, period if self._decided_at is None else now - self._decided_at)
+        self._decided_at = now
+        return self.shape.actions.commands(actions, applied, elapsed)
+
+    def choose(self, inputs: np.ndarray) -> np.ndarray:
+        """The actor's likeliest action."""
+        return np.tanh(self.actor(inputs)[0])

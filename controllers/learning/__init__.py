@@ -1,0 +1,1 @@
+"""The learners, and the plumbing that they share."""

@@ -1,0 +1,73 @@
+"""The replay buffer: a ring of moments, read as n-step transitions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from controllers.learning.experience import Experience
+
+
+class Transitions(NamedTuple):
+    inputs: np.ndarray
+    truth: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    """Discounted, over the steps up to `next_inputs`."""
+    discount: np.ndarray
+    """What the value of `next_inputs` is worth: nothing after a failure, but in full after a time limit."""
+    next_inputs: np.ndarray
+    next_truth: np.ndarray
+
+
+class ReplayBuffer:
+    def __init__(self, capacity: int, steps: int, gamma: float) -> None:
+        self._capacity, self._steps, self._gamma = capacity, steps, gamma
+        self._columns: dict[str, np.ndarray] = {}
+        self._cars = self._rows = self._added = 0
+
+    def add(self, moment: Experience) -> None:
+        if not self._columns:
+            self._cars = len(moment.reward)
+            self._rows = max(self._capacity // self._cars, 2 * self._steps)
+            self._columns = {
+                name: np.zeros((self._rows * self._cars, *value.shape[1:]), value.dtype)
+                for name, value in moment._asdict().items()
+            }
+        start = self._added % self._rows * self._cars
+        for column, value in zip(self._columns.values(), moment, strict=True):
+            column[start : start + self._cars] = value
+        self._added += 1
+
+    def can_sample(self) -> bool:
+        usable = min(self._added, self._rows) - self._steps
+        return usable > 0 and not self._columns["ended"][: usable * self._cars].all()
+
+    def sample(self, count: int, rng: np.random.Generator) -> Transitions:
+        stored, size = Experience(**self._columns), self._rows * self._cars
+        oldest, newest = max(self._added - self._rows, 0) * self._cars, (self._added - self._steps) * self._cars
+        start = rng.integers(oldest, newest, count) % size
+        while (last := stored.ended[start]).any():  # what follows an episode's last moment is another episode
+            start[last] = rng.integers(oldest, newest, last.sum()) % size
+
+        end, going = start, np.ones(count, bool)
+        reward, discount = np.zeros(count, np.float32), np.ones(count, np.float32)
+        for _ in range(self._steps):
+            end = (end + going * self._cars) % size
+            reward += going * discount * stored.reward[end]
+            discount[going] *= self._gamma
+            going &= ~stored.ended[end]
+        inputs, truth, action = (column.take(start, axis=0) for column in stored[:3])
+        next_inputs, next_truth = (column.take(end, axis=0) for column in stored[:2])
+        return Transitions(inputs, truth, action, reward, discount * ~stored.failed[end], next_inputs, next_truth)
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The moments held, oldest first, as [moments, cars, ...]."""
+        rows = np.arange(max(self._added - self._rows, 0), self._added) % max(self._rows, 1)
+        shape = (self._rows, self._cars)
+        return {name: column.reshape(*shape, *column.shape[1:])[rows] for name, column in self._columns.items()}
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        if state:
+            state["ended"][-1] = True  # those drives do not go on
+            for moment in zip(*(state[name] for name in Experience._fields), strict=True):
+                self.add(Experience(*moment))

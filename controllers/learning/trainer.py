@@ -1,0 +1,70 @@
+"""Training in a world that waits. One thread drives while another learns; they meet after each round, so a seed repeats."""
+
+import itertools
+import math
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from controllers.evaluation import evaluate, summarise
+from controllers.learned_pilot import LearnedPilot
+from controllers.learning.apprentice import Apprentice
+from controllers.learning.experience import Experience, Explorer
+from controllers.learning.run import Run
+from vehicle.episodes import Reward
+from vehicle.rollout import rollout
+from vehicle.world import World
+
+
+def train(
+    apprentice: Apprentice, world: World, validation_world: Callable[[], World], reward: Reward, run: Run
+) -> Path:
+    """Train until the run's budget is spent, and return where the best pilot is.
+
+    `validation_world()` opens a world that gives the same episodes each time.
+    """
+    recipe, budget, cars = apprentice.recipe, run.budget, world.info.cars
+    explorer = Explorer(apprentice.pilot(0), apprentice.seed + budget.steps_done, recipe.noise_seconds)
+    steps = rollout(world, explorer, recipe.episode, reward)
+
+    def drive(moments: int) -> list[Experience]:
+        gathered = []
+        for step, _ in itertools.islice(steps, moments):
+            run.watch(step)
+            gathered.append(explorer.experience(step))
+        return gathered
+
+    def validate(pilot: LearnedPilot) -> tuple[LearnedPilot, dict[str, Any]]:
+        with validation_world() as proving_ground:
+            results = summarise(evaluate(proving_ground, pilot, proving_ground.info.cars, recipe.episode, reward))
+        return pilot, {name: results[name] for name in ("episodes", "failed", "mean_return")}
+
+    learner = apprentice.learner(drive(1)[0], run.saved_state)
+    explorer.actor.weights = apprentice.weights()
+    validating: Future[tuple[LearnedPilot, dict[str, Any]]] | None = None
+    validations, fresh_steps = int(budget.progress * recipe.validations), 0
+    with run, ThreadPoolExecutor(2) as pool:
+        while not budget.over:
+            wanted = min(recipe.steps_per_round, (budget.steps or math.inf) - budget.steps_done)
+            driving = pool.submit(drive, math.ceil(wanted / cars))
+            metrics = learner.learn(fresh_steps, budget.progress)
+            moments = driving.result()
+            for moment in moments:
+                learner.remember(moment)
+            explorer.actor.weights = apprentice.weights()
+            fresh_steps = len(moments) * cars
+            run.spend(fresh_steps, metrics)
+            if validations + 1 <= budget.progress * recipe.validations < recipe.validations:
+                validations += 1
+                if validating:
+                    run.offer(*validating.result())
+                validating = pool.submit(validate, apprentice.pilot(budget.steps_done))
+            elif validating and validating.done():
+                run.offer(*validating.result())
+                validating = None
+            run.checkpoint_if_due(learner)
+        if validating:
+            run.offer(*validating.result())
+        run.offer(*validate(apprentice.pilot(budget.steps_done)))
+        return run.finish(learner)

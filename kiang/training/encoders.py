@@ -1,0 +1,69 @@
+"""Training an encoder on recordings, on the built-in simulator, or on both."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kiang import __version__
+from kiang.training.job import Job, Trained
+from parts.recordings.reader import open_recording
+from parts.recordings.recording import Recording
+from sim_bridge.tracks.catalogue import RANDOM_LOOPS
+from srl.encoder import Encoder
+from srl.frames import FrameSource, recorded_frames
+from srl.recipe import EncoderRecipe
+from srl.training import train_encoder
+from vehicle.budget import progress_bar, run_folder, unfinished
+from vehicle.camera import Camera
+from vehicle.errors import KiangError
+from vehicle.view import View
+
+
+def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) -> Trained:
+    """With no recordings, it learns from the simulator's random loops."""
+    recordings = [open_recording(path) for path in data]
+    world = world or (None if recordings else "sim")
+    start = Encoder.load(job.start) if job.start else None
+    recipe = EncoderRecipe()
+    shape = start.shape if start else recipe.shape.model_copy(update={"view": _view_of(recordings)})
+    recipe = recipe.model_copy(update={"shape": shape}).overridden(job.overrides)
+    if start and recipe.shape != start.shape:
+        raise KiangError(f"--from {job.start} fixes the encoder's kind, view and sizes; leave those options out")
+    budget, view = job.begin("Encoder", recipe.steps), recipe.shape.view
+
+    sources: list[FrameSource] = []
+    if recordings:
+        drives = (_fitted(recording, path, view) for recording, path in zip(recordings, data, strict=True))
+        sources.append(recorded_frames(drives, view, recipe.batch_size, job.seed))
+    if world:
+        from sim_bridge.builtin.snapshots import simulated_frames
+
+        kind, _, track = world.partition(":")
+        if kind.lower() != "sim":
+            raise KiangError(f"record {world} first, with `kiang drive --record DIR`, and pass that as --data")
+        sources.append(simulated_frames(track or RANDOM_LOOPS, view, recipe.batch_size, job.seed))
+
+    learned_from = [path.resolve().name for path in data] + ([world.partition(":")[0]] if world else [])
+    made = {"kiang": __version__, "learned_from": learned_from}
+    encoder = train_encoder(sources, recipe, budget, run_folder(job.out), job.seed, made, start)
+    path = unfinished(job.out) if budget.interrupted and job.out.exists() else job.out
+    encoder.pack().write(path)
+    return Trained(path, budget.interrupted, encoder.made)
+
+
+def _view_of(recordings: Sequence[Recording]) -> View:
+    """The first recording's. Frames from other cameras are fitted to it."""
+    if not recordings:
+        return View(camera=Camera())
+    first = recordings[0]
+    rows, columns, _ = first.frame(0).shape
+    aspect = float(np.clip(columns / rows, 0.5, 4))
+    return View(camera=first.camera, aspect=aspect, sensor_crop=first.sensor_crop)
+
+
+def _fitted(recording: Recording, path: Path, view: View) -> Iterator[np.ndarray]:
+    with progress_bar(f"Reading {path.name}", len(recording)) as bar:
+        for frame in recording.frames():
+            yield view.fit(frame, recording.camera)
+            bar.update()

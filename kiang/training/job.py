@@ -1,0 +1,33 @@
+"""What every training job is given, and gives back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vehicle.budget import Budget, run_folder
+from vehicle.errors import KiangError
+
+
+@dataclass(frozen=True)
+class Job:
+    out: Path
+    seed: int = 0
+    steps: int | None = None
+    minutes: float | None = None
+    start: Path | None = None
+    """The pilot or encoder to go on from."""
+    overrides: tuple[str, ...] = ()
+    """NAME=VALUE changes to the recipe."""
+
+    def begin(self, label: str, default_steps: int) -> Budget:
+        """Fails now, not after the training, if the result could not be saved."""
+        if self.out.is_dir():
+            raise KiangError(f"--out {self.out} is a folder; name the file to write")
+        run_folder(self.out).mkdir(parents=True, exist_ok=True)
+        return Budget(label, self.steps or (None if self.minutes else default_steps), self.minutes)
+
+
+class Trained(NamedTuple):
+    path: Path
+    interrupted: bool
+    made: dict[str, Any]

@@ -1,0 +1,78 @@
+"""The networks of the autoencoder and the VAE."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from srl.encoder import EncoderShape
+
+_COLOUR_STRIDE = 8
+
+
+class EncoderNetwork(nn.Module):
+    """Frames as bytes [batch, height, width, 3] in; the latent's mean and log variance out."""
+
+    def __init__(self, shape: EncoderShape) -> None:
+        super().__init__()
+        self.edges = nn.Conv2d(3, shape.channels[0], 4, 2)
+        convolutions = [(nn.Conv2d(*sizes, 4, 2, 1), nn.ReLU(inplace=True)) for sizes in pairwise(shape.channels)]
+        self.convolutions = nn.Sequential(*(layer for pair in convolutions for layer in pair))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with torch.no_grad():
+            features = self._features(torch.zeros(1, shape.view.height, shape.view.width, 3)).shape[1]
+        self.dense = nn.Sequential(
+            nn.Linear(features, shape.hidden),
+            nn.LayerNorm(shape.hidden),
+            nn.SiLU(),
+            nn.Linear(shape.hidden, shape.hidden),
+            nn.SiLU(),
+        )
+        self.mean = nn.Linear(shape.hidden, shape.latent_size)
+        self.log_variance = nn.Linear(shape.hidden, shape.latent_size)
+        nn.init.constant_(self.log_variance.bias, -5)
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.dense(self._features(frames))
+        return self.mean(hidden), self.log_variance(hidden)
+
+    def _features(self, frames: Tensor) -> Tensor:
+        # Filters that sum to zero, on log brightness, answer to contrast whatever the light. Taking their size makes
+        # dark tape on a pale floor look like pale tape on a dark one. A few single pixels carry the colours.
+        light = ((frames.float() + 20).log() * 2 - 9).permute(0, 3, 1, 2)
+        filters = self.edges.weight - self.edges.weight.mean((2, 3), keepdim=True)
+        edges = functional.conv2d(light, filters, self.edges.bias, stride=2).abs()
+        colours = light[:, :, _COLOUR_STRIDE // 2 :: _COLOUR_STRIDE, _COLOUR_STRIDE // 2 :: _COLOUR_STRIDE]
+        return torch.cat([self.convolutions(edges).flatten(1), 0.1 * colours.flatten(1)], dim=1)
+
+
+class DecoderNetwork(nn.Module):
+    """A latent in. Out: the picture from 0 to 1, then, if it has a lane, the road's logits and the lane in metres."""
+
+    def __init__(self, shape: EncoderShape) -> None:
+        super().__init__()
+        self._size = (shape.view.height, shape.view.width)
+        self._seed_shape = (math.ceil(shape.view.height / 8), math.ceil(shape.view.width / 8), 32)
+        self.dense = nn.Sequential(
+            nn.Linear(shape.latent_size, shape.hidden),
+            nn.SiLU(),
+            nn.Linear(shape.hidden, math.prod(self._seed_shape)),
+            nn.ReLU(),
+        )
+        self.enlarge = nn.Sequential(
+            nn.ConvTranspose2d(32, 24, 4, 2, 1),
+            nn.ReLU(inplace=True),
+            nn.ConvTranspose2d(24, 16, 4, 2, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(16, 4 * (4 if shape.lane_size else 3), 1),
+            nn.PixelShuffle(2),
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.lane = nn.Linear(shape.latent_size, shape.lane_size) if shape.lane_size else None
+
+    def forward(self, latent: Tensor) -> tuple[Tensor, ...]:
+        seed = self.dense(latent).view(-1, *self._seed_shape).permute(0, 3, 1, 2)
+        planes = self.enlarge(seed).permute(0, 2, 3, 1)[:, : self._size[0], : self._size[1]]
+        picture = planes[..., :3] + 0.4
+        return (picture,) if self.lane is None else (picture, 4 * planes[..., 3], self.lane(latent))

@@ -1,0 +1,74 @@
+"""Between PyTorch and ONNX. A graph keeps its weights under their PyTorch names, so training can start from it."""
+
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import nn
+
+from srl.graph import Graph, Weights
+from vehicle.errors import KiangError
+
+_TOLERANCE = 1e-3
+
+
+def export(module: nn.Module, examples: np.ndarray, swappable: bool = False) -> Graph:
+    """The graph of `module`, checked against it on `examples` (two or more)."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            module.eval(),
+            (_as_input(module, examples),),
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+            optimize=False,  # it would fold weights together and rename them; onnxruntime optimises on loading
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    for node in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.input, *model.graph.output):
+        del node.metadata_props[:]  # stack traces, with the paths of this computer
+    if swappable:
+        for tensor in model.graph.initializer:
+            if tensor.name in module.state_dict():
+                model.graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+    return refreshed(model.SerializeToString(), module, examples)
+
+
+def refreshed(exported: bytes, module: nn.Module, examples: np.ndarray) -> Graph:
+    """A graph exported earlier from `module`, with the weights that it has now. Far quicker than exporting again."""
+    model, weights = onnx.load_from_string(exported), weights_of(module)
+    for tensor in model.graph.initializer:
+        if tensor.name in weights:
+            tensor.CopyFrom(numpy_helper.from_array(weights[tensor.name], tensor.name))
+    graph = Graph(model.SerializeToString())
+    with torch.no_grad():
+        expected = module(_as_input(module, examples))
+    for ours, theirs in zip(graph(examples), expected if isinstance(expected, tuple) else [expected], strict=True):
+        if not np.allclose(ours, theirs.cpu().numpy(), rtol=_TOLERANCE, atol=_TOLERANCE):
+            gap = np.abs(ours - theirs.cpu().numpy()).max()
+            raise KiangError(
+                f"the exported {type(module).__name__} differs from PyTorch's by {gap:.2g}; it was not saved"
+            )
+    return graph
+
+
+def weights_of(module: nn.Module) -> Weights:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+
+
+def load_weights(module: nn.Module, graph: Graph) -> None:
+    stored = {tensor.name: tensor for tensor in onnx.load_from_string(graph.model).graph.initializer}
+    try:
+        module.load_state_dict(
+            {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in module.state_dict()}
+        )
+    except (KeyError, RuntimeError) as error:
+        raise KiangError(f"the stored {type(module).__name__} has another shape than the one to train") from error
+
+
+def _as_input(module: nn.Module, examples: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(examples).to(next(module.parameters()).device)

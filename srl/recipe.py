@@ -1,0 +1,26 @@
+"""The settings of an encoder's training."""
+
+from pydantic import Field
+
+from srl.augmentation import Augmentation
+from srl.encoder import EncoderShape
+from vehicle.settings import Settings
+
+
+class EncoderRecipe(Settings):
+    shape: EncoderShape = EncoderShape()
+    augmentation: Augmentation = Augmentation()
+    steps: int = Field(2000, ge=1)
+    """Gradient steps, when neither --steps nor --minutes is given."""
+    batch_size: int = Field(64, ge=2, le=4096)
+    learning_rate: float = Field(3e-3, gt=0, le=1)
+    kl_weight: float = Field(0.05, ge=0)
+    """Of a VAE's KL divergence, against the picture's summed squared error."""
+    road_weight: float = Field(0.1, ge=0)
+    """Of the road's summed cross-entropy, on simulator frames."""
+    lane_weight: float = Field(40.0, ge=0)
+    """Of the lane's summed error in metres, on simulator frames."""
+    decoded_share: float = Field(1 / 8, gt=0, le=1)
+    """Share of a batch of simulator frames that is decoded. The lane is far cheaper, and teaches more."""
+    sheets: int = Field(5, ge=1, le=1000)
+    """How many times in the run it validates and writes a reconstruction sheet."""

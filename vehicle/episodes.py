@@ -1,0 +1,85 @@
+"""When an episode ends and what each step earned, judged the same way for every world and every runner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from vehicle.settings import Settings
+from vehicle.world import Observation, WorldInfo
+
+
+class EpisodeRules(Settings):
+    max_seconds: float | None = Field(None, gt=0)
+    """An episode is cut short after this long. That is no failure."""
+    laps: int | None = Field(None, ge=1)
+    """An episode is cut short after this many laps."""
+    stall_seconds: float = Field(3.0, gt=0)
+    """A car has failed when it goes this long without getting `stall_metres` further than it has ever been."""
+    stall_metres: float = Field(0.3, ge=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """What a reward is computed from."""
+
+    before: Observation
+    after: Observation
+    command: np.ndarray
+    """What reached the wheels in between."""
+    previous_command: np.ndarray
+    failed: np.ndarray
+    """True for a car that crashed or stalled."""
+    world: WorldInfo
+
+
+Reward = Callable[[Transition], np.ndarray]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """An observation, and the verdict on the move that led to it. A car that is `first` has made no move."""
+
+    observation: Observation
+    reward: np.ndarray
+    failed: np.ndarray
+    ended: np.ndarray
+    """Failed, or cut short."""
+    episode_return: np.ndarray
+    episode_seconds: np.ndarray
+
+
+class Referee:
+    def __init__(self, world: WorldInfo, rules: EpisodeRules, reward: Reward) -> None:
+        self._world, self._rules, self._reward = world, rules, reward
+        self._before: Observation | None = None
+        self._previous_command = np.zeros((world.cars, 2), np.float32)
+        self._started, self._advanced, self._furthest, self._returns = np.zeros((4, world.cars))
+
+    def judge(self, observation: Observation, applied: np.ndarray) -> Step:
+        """`applied` holds the commands that reached the wheels since the previous observation."""
+        rules, now = self._rules, observation.time
+        first = observation.first | (self._before is None)
+        self._started = np.where(first, now, self._started)
+        failed = np.zeros_like(first) if observation.crashed is None else observation.crashed.copy()
+        if observation.progress is not None:
+            advancing = first | (observation.progress >= self._furthest + rules.stall_metres)
+            self._furthest = np.where(advancing, observation.progress, self._furthest)
+            self._advanced = np.where(advancing, now, self._advanced)
+            failed |= now - self._advanced >= rules.stall_seconds - 1e-6
+        failed &= ~first
+
+        ended, seconds = failed.copy(), now - self._started
+        if rules.max_seconds is not None:
+            ended |= seconds >= rules.max_seconds - 1e-6
+        if rules.laps is not None and observation.laps is not None:
+            ended |= ~first & (observation.laps >= rules.laps)
+
+        move = Transition(
+            self._before or observation, observation, applied, self._previous_command, failed, self._world
+        )
+        reward = np.where(first, 0, self._reward(move)).astype(np.float32)
+        self._returns = np.where(first, 0, self._returns + reward)
+        self._before, self._previous_command = observation, applied * ~first[:, None]
+        return Step(observation, reward, failed, ended, self._returns, seconds)
