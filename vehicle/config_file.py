@@ -89,7 +89,7 @@ def _lines(group: Settings, path: tuple[str, ...]) -> Iterator[str]:
                 tables += ["", f"[[{header}]]", *_lines(item, inner)]
         elif isinstance(value, dict) and value:
             tables += ["", *_comment(help_text), f"[{header}]", *(_assignment(*item) for item in plain[name].items())]
-        else:
+        elif value != {} and (value != () or path):  # an empty table is of no help as an example
             yield from _comment(help_text)
             given = name in group.model_fields_set and name in plain
             yield ("" if given else "# ") + _assignment(name, plain.get(name))

@@ -1,27 +1,49 @@
 """The tables of car.toml that describe the drive train and the camera."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from vehicle.camera import SensorCrop
-from vehicle.settings import Settings, nearest
+from vehicle.settings import Settings
 
-_SERVO = ("PWM_STEERING_PIN",)
-DONKEY_DRIVE_TRAINS = {
-    "PWM_STEERING_THROTTLE": (*_SERVO, "PWM_THROTTLE_PIN"),
-    "SERVO_HBRIDGE_2PIN": (*_SERVO, "FWD_DUTY_PIN", "BWD_DUTY_PIN"),
-    "SERVO_HBRIDGE_3PIN": (*_SERVO, "FWD_PIN", "BWD_PIN", "DUTY_PIN"),
-    "DC_STEER_THROTTLE": ("LEFT_DUTY_PIN", "RIGHT_DUTY_PIN", "FWD_DUTY_PIN", "BWD_DUTY_PIN"),
-    "DC_TWO_WHEEL": ("LEFT_FWD_DUTY_PIN", "LEFT_BWD_DUTY_PIN", "RIGHT_FWD_DUTY_PIN", "RIGHT_BWD_DUTY_PIN"),
-    "DC_TWO_WHEEL_L298N": tuple(f"{side}_{pin}_PIN" for side in ("LEFT", "RIGHT") for pin in ("FWD", "BWD", "EN_DUTY")),
-    "MM1": ("MM1_SERIAL_PORT", "MM1_STEERING_MID", "MM1_MAX_FORWARD", "MM1_STOPPED_PWM", "MM1_MAX_REVERSE"),
-    "VESC": (
-        *("VESC_SERIAL_PORT", "VESC_MAX_SPEED_PERCENT", "VESC_HAS_SENSOR", "VESC_START_HEARTBEAT"),
-        *("VESC_BAUDRATE", "VESC_TIMEOUT", "VESC_STEERING_SCALE", "VESC_STEERING_OFFSET"),
+
+def _header_pins(**numbers: int) -> dict[str, str]:
+    return {f"{name}_PIN": f"RPI_GPIO.BOARD.{number}" for name, number in numbers.items()}
+
+
+DONKEY_DRIVE_TRAINS: dict[str, dict[str, Any]] = {
+    "PWM_STEERING_THROTTLE": {"PWM_STEERING_PIN": "PCA9685.1:40.1", "PWM_THROTTLE_PIN": "PCA9685.1:40.0"},
+    "SERVO_HBRIDGE_2PIN": _header_pins(PWM_STEERING=33, FWD_DUTY=18, BWD_DUTY=16),
+    "SERVO_HBRIDGE_3PIN": _header_pins(PWM_STEERING=33, FWD=18, BWD=16, DUTY=35),
+    "DC_STEER_THROTTLE": _header_pins(LEFT_DUTY=18, RIGHT_DUTY=16, FWD_DUTY=15, BWD_DUTY=13),
+    "DC_TWO_WHEEL": _header_pins(LEFT_FWD_DUTY=18, LEFT_BWD_DUTY=16, RIGHT_FWD_DUTY=15, RIGHT_BWD_DUTY=13),
+    "DC_TWO_WHEEL_L298N": _header_pins(
+        LEFT_FWD=16, LEFT_BWD=18, LEFT_EN_DUTY=22, RIGHT_FWD=15, RIGHT_BWD=13, RIGHT_EN_DUTY=11
     ),
+    "MM1": {
+        "MM1_SERIAL_PORT": "/dev/ttyAMA0",
+        "MM1_STEERING_MID": 1500,
+        "MM1_MAX_FORWARD": 2000,
+        "MM1_STOPPED_PWM": 1500,
+        "MM1_MAX_REVERSE": 1000,
+    },
+    "VESC": {
+        "VESC_SERIAL_PORT": "/dev/ttyACM0",
+        "VESC_MAX_SPEED_PERCENT": 0.2,
+        "VESC_HAS_SENSOR": True,
+        "VESC_START_HEARTBEAT": True,
+        "VESC_BAUDRATE": 115200,
+        "VESC_TIMEOUT": 0.05,
+        "VESC_STEERING_SCALE": 0.5,
+        "VESC_STEERING_OFFSET": 0.5,
+    },
 }
-"""Donkeycar's drive trains, and the settings that each needs."""
+"""Donkeycar's drive trains: the settings that each needs, and Donkeycar's defaults for them."""
+
+PCA9685_PIN = re.compile(r"PCA9685\.(?P<bus>\d+):(?:0x)?(?P<address>[0-9a-fA-F]{2})\.(?P<channel>\d|1[0-5])")
+_GPIO_PIN = re.compile(r"(RPI_GPIO\.(BOARD|BCM)|PIGPIO\.BCM)\.\d+")
 
 PULSE_RANGE_US = (300, 3300)
 """Wider than any servo's or ESC's. A count outside it is a slip, such as microseconds typed for counts."""
@@ -48,13 +70,29 @@ class DriveTrainConfig(Settings):
     donkey: dict[str, str | bool | int | float] = Field(default_factory=dict)
     """The pins or port of a Donkeycar drive train, under Donkeycar's names."""
 
+    @field_validator("kind")
+    @classmethod
+    def _is_known(cls, kind: str) -> str:
+        kinds = {name.lower(): name for name in ("pca9685", *DONKEY_DRIVE_TRAINS)}
+        if kind.lower() not in kinds:
+            raise ValueError(f"choose from {', '.join(kinds.values())}")
+        return kinds[kind.lower()]
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.kind != "pca9685" and self.kind not in DONKEY_DRIVE_TRAINS:
-            raise ValueError(f"there is no kind {self.kind}; {nearest(self.kind, ['pca9685', *DONKEY_DRIVE_TRAINS])}")
-        needed = DONKEY_DRIVE_TRAINS.get(self.kind, ())
+        needed = DONKEY_DRIVE_TRAINS.get(self.kind, {})
         if set(self.donkey) != set(needed):
             raise ValueError(f"for {self.kind}, [drive_train.donkey] must hold {', '.join(needed) or 'nothing'}")
+        for name, value in self.donkey.items():
+            if name.endswith("_PIN") and not (PCA9685_PIN.fullmatch(str(value)) or _GPIO_PIN.fullmatch(str(value))):
+                raise ValueError(f"{name} = {value!r} is not a pin such as PCA9685.1:40.0 or RPI_GPIO.BOARD.18")
+            if isinstance(value, str) != isinstance(needed[name], str):
+                raise ValueError(f"{name} = {value!r} should look like {needed[name]!r}")
+            if name.startswith("MM1_") and not isinstance(value, str) and not 1000 <= value <= 2000:
+                raise ValueError(f"{name} = {value} must be a pulse of 1000 to 2000 microseconds")
+        pins = [value for name, value in self.donkey.items() if name.endswith("_PIN")]
+        if len(set(pins)) < len(pins):
+            raise ValueError("two of the settings in [drive_train.donkey] name the same pin")
         return self
 
     @property

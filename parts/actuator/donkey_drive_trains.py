@@ -124,14 +124,13 @@ def _steered(
 
 
 def _robohat(driver: Any) -> Callable[[float, float], None]:
-    """The driver swallows a failed write and skips a pulse that it dislikes, so its write is made here instead."""
+    """The driver swallows a failed write, and skips a pulse that rounds to 999, so its write is made here instead."""
     pulses: list[tuple[int, int]] = []
     write, driver.write_pwm = driver.write_pwm, lambda *pair: pulses.append(pair)
+    driver.is_valid_pwm_value = lambda _: True
 
     def run(steering: float, throttle: float) -> None:
         driver.run(steering, throttle)
-        if not pulses:
-            raise KiangError("the MM1 settings in [drive_train.donkey] must lie between 1000 and 2000")
-        write(*pulses.pop())
+        write(*(max(microseconds, 1000) for microseconds in pulses.pop()))
 
     return run

@@ -19,7 +19,7 @@ def _clip(value: float, limit: float) -> float:
 
 
 class Guard:
-    """Starts disarmed, and has written neutral by the time it is constructed."""
+    """Starts disarmed, with wheels that are at neutral."""
 
     def __init__(self, wheels: Wheels, now: float, calibrating: bool = False) -> None:
         esc = wheels.config.throttle
@@ -40,7 +40,6 @@ class Guard:
         self.deadline = math.inf
         """When the car disarms, unless a newer command comes."""
         self.status = Status()
-        wheels.write(self._trim, 0.0)
 
     def step(self, requests: Sequence[Request], now: float) -> None:
         """Take in everything that has arrived, then write once: of a burst, only the newest command counts."""
@@ -55,7 +54,7 @@ class Guard:
         try:
             if self._wheels.recover():
                 self._attempt_write(now)
-        except OSError as error:
+        except Exception as error:
             self._failed(error, now)
 
     def disarm(self, reason: str | None = None) -> None:
@@ -68,7 +67,7 @@ class Guard:
         if request.kind == "disarm":
             self.disarm()
         elif request.kind == "arm":
-            if fresh and not self.status.armed and not self.status.trouble:
+            if fresh and not self.status.armed and not self._has_failed(now):
                 self.status = self.status._replace(armed=True, stop_reason=None)
                 self.deadline = now + FIRST_COMMAND_SECONDS
         elif not all(map(math.isfinite, (request.issued_at, *request.values))):
@@ -86,7 +85,7 @@ class Guard:
     def _attempt_write(self, now: float) -> None:
         try:
             steering, throttle = self._write(now)
-        except OSError as error:
+        except Exception as error:  # each GPIO or serial library fails in its own way
             self._failed(error, now)
         else:
             self._needs_write, self._failing_since = False, None
@@ -101,14 +100,17 @@ class Guard:
         if now < self._throttle_from or (self._wheels.esc and (esc.forward if throttle > 0 else esc.reverse) is None):
             throttle = 0.0
         steering = _clip(steering, 1.0)
-        throttle = _clip(self._reversing.filter(_clip(throttle, self._cap), bool(reverse), now), self._cap)
+        throttle = self._reversing.filter(_clip(throttle, self._cap), self._cap, bool(reverse), now)
         self._wheels.write(_clip(steering + self._trim, 1.0), throttle)
         return steering, throttle
 
-    def _failed(self, error: OSError, now: float) -> None:
+    def _failed(self, error: Exception, now: float) -> None:
         trouble = f"the drive train does not answer ({error}); check its wires, and cut the power if the wheels turn"
         self.status, self._needs_write = self.status._replace(trouble=trouble), True
         if self._failing_since is None:
             self._failing_since = now
-        if self.status.armed and now - self._failing_since >= WRITE_PATIENCE:
+        if self.status.armed and self._has_failed(now):
             self.disarm(trouble)
+
+    def _has_failed(self, now: float) -> bool:
+        return self._failing_since is not None and now - self._failing_since >= WRITE_PATIENCE

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parts.actuator.lock import claim_car
-from parts.actuator.protocol import HEARTBEAT, unpack_config
-from parts.actuator.wheels import open_wheels
+from parts.actuator.protocol import unpack_config
+from parts.actuator.wheels import open_at_neutral
 from vehicle.errors import KiangError
 
 if TYPE_CHECKING:
@@ -23,14 +22,10 @@ RETRY_SECONDS = 2.0
 
 
 def write_neutral(config: CarConfig) -> None:
-    give_up = time.monotonic() + RETRY_SECONDS
-    while True:
-        try:
-            return open_wheels(config).write(config.steering.trim, 0.0)
-        except (OSError, KiangError) as error:
-            if time.monotonic() > give_up:
-                raise KiangError(f"neutral could not be written ({error}); cut the car's power") from error
-        time.sleep(HEARTBEAT)
+    try:
+        open_at_neutral(config, RETRY_SECONDS).settle()
+    except (OSError, KiangError) as error:
+        raise KiangError(f"neutral could not be written ({error}); cut the car's power") from error
 
 
 def main(arguments: list[str]) -> None:

@@ -1,12 +1,14 @@
 """The PCA9685 board, through Adafruit's driver."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from vehicle.errors import KiangError
 
 FULLY_OFF, FULLY_ON = 0, 4096
-ALL_CALL_ADDRESS = 0x70
+NO_ANSWER = "no PCA9685 answers at"
+_ADDRESSES = [address for address in range(0x40, 0x78) if address != 0x70]  # every board also answers 0x70
 _SLEEP, _AUTO_INCREMENT = 0x10, 0x20
 _HEADER_BUS = 1
 
@@ -50,6 +52,17 @@ def open_bus(number: int) -> Any:
         ) from error
 
 
+def answering_addresses(bus: int) -> list[int]:
+    """Where a PCA9685 might be. Nothing is written to the devices found."""
+    i2c, found = open_bus(bus), []
+    from adafruit_bus_device.i2c_device import I2CDevice
+
+    for address in _ADDRESSES:
+        with suppress(ValueError):
+            found.append(I2CDevice(i2c, address).device_address)
+    return found
+
+
 class Chip:
     """Any method may raise OSError. The chip repeats its last pulse for ever, so closing it would stop nothing."""
 
@@ -60,7 +73,7 @@ class Chip:
             self._driver = import_driver()[1].PCA9685(i2c, address=address)
         except ValueError as error:
             raise KiangError(
-                f"no PCA9685 answers at {address:#x} on I2C bus {bus}; check its wires and drive_train.address "
+                f"{NO_ANSWER} {address:#x} on I2C bus {bus}; check its wires and drive_train.address "
                 "(`kiang doctor` lists the addresses that answer)"
             ) from error
         self._set_up()

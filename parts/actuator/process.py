@@ -13,9 +13,9 @@ from contextlib import suppress
 
 import zmq
 
-from parts.actuator.guard import Guard
+from parts.actuator.guard import WRITE_PATIENCE, Guard
 from parts.actuator.protocol import HEARTBEAT, Request, Status, unpack_config
-from parts.actuator.wheels import open_wheels
+from parts.actuator.wheels import open_at_neutral
 from vehicle.errors import KiangError
 
 LAST_NEUTRAL_SECONDS = 60.0
@@ -71,15 +71,17 @@ def main(folder: str, settings: str, role: str = "driving") -> None:
     requests.connect(f"ipc://{folder}/requests")
     statuses.connect(f"ipc://{folder}/statuses")
     try:
-        guard = Guard(open_wheels(unpack_config(settings)), time.monotonic(), calibrating=role == "calibrating")
+        wheels = open_at_neutral(unpack_config(settings), 2 * WRITE_PATIENCE)
     except Exception as error:
         cause = str(error) if isinstance(error, KiangError) else f"the drive train did not start: {error}"
         _report(statuses, Status(trouble=cause, ended=True))
     else:
+        guard = Guard(wheels, time.monotonic(), calibrating=role == "calibrating")
         try:
             _serve(guard, requests, statuses, signals)
         finally:
             _finish(guard, statuses)
+            wheels.settle()
     context.destroy(linger=100)
     os._exit(0)  # a VESC's heartbeat thread would keep the process alive
 

@@ -16,33 +16,34 @@ class Reversing:
         """`neutral_band` is the throttle within which the ESC may or may not see neutral."""
         self._has_brake = has_brake
         self._band = neutral_band
+        self._forward_at = -math.inf
+        """When the car last had forward throttle, unless it has braked since."""
         self._can_brake = False
-        """The ESC has surely seen forward since it last braked."""
+        """The ESC has surely seen forward, and no neutral after a brake."""
         self._braking = False
         """A pull that began as a brake is still held."""
-        self._forward_at = -math.inf
         self._tap_at: float | None = None
         """When the ESC was first shown the brake on its way into reverse."""
 
-    def filter(self, throttle: float, reverse_asked: bool, now: float) -> float:
-        """The throttle to send. Every throttle that is sent must come through here, neutral too."""
+    def filter(self, throttle: float, cap: float, reverse_asked: bool, now: float) -> float:
+        """The throttle to send, given one within the cap. Every throttle must come through here, neutral too."""
         if throttle >= 0:
             self._release(throttle, now)
             return throttle
-        rolling = now - self._forward_at < COAST_SECONDS
-        if not self._has_brake:
-            self._braking |= rolling and self._can_brake
-            return throttle if reverse_asked and not self._braking else 0.0
-        if self._braking:
-            return min(throttle, -self._band)
-        if self._can_brake and (rolling or not reverse_asked):
-            self._braking = throttle <= -self._band
-            return throttle if self._braking else 0.0
-        return self._reverse(throttle, now) if reverse_asked else 0.0
+        if not self._braking:
+            if now - self._forward_at > COAST_SECONDS:
+                return self._reverse(throttle, now) if reverse_asked else 0.0
+            if throttle > -self._band:
+                return 0.0
+            self._braking = True
+            self._can_brake |= reverse_asked  # after a mere crawl it may reverse instead, which a person would accept
+        self._can_brake &= self._has_brake and cap >= self._band
+        return min(throttle, -self._band) if self._can_brake else 0.0
 
     def _release(self, throttle: float, now: float) -> None:
         if self._braking:
-            self._braking, self._can_brake, self._tap_at = False, False, -math.inf
+            self._braking = self._can_brake = False
+            self._forward_at = self._tap_at = -math.inf
         if throttle > 0:
             self._forward_at, self._tap_at = now, None
             self._can_brake |= throttle >= self._band
@@ -51,6 +52,8 @@ class Reversing:
 
     def _reverse(self, throttle: float, now: float) -> float:
         self._can_brake = False
+        if not self._has_brake:
+            return throttle
         if self._tap_at is None:
             if throttle > -self._band:
                 return 0.0

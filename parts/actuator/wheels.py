@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
 from parts.actuator.pca9685 import FULLY_OFF, Chip
+from vehicle.errors import KiangError
 
 if TYPE_CHECKING:
     from vehicle.config import CarConfig
@@ -66,12 +68,31 @@ class Wheels:
         """True if a board had lost its set-up, and needs writing again."""
         return sum(chip.recover() for chip in self.chips) > 0
 
+    def settle(self) -> None:
+        """Call before exiting: software PWM that dies in the middle of a pulse leaves its pin, and the motor, on."""
+        if self.config.drive_train.kind != "pca9685":
+            time.sleep(2 / self.config.drive_train.frequency)
+
 
 def _waveform(count: int, inverted: bool) -> int:
     return 4095 - count if inverted and count != FULLY_OFF else count
 
 
-def open_wheels(config: CarConfig) -> Wheels:
+def open_at_neutral(config: CarConfig, patience: float) -> Wheels:
+    """Keeps trying for `patience` seconds, because an earlier pulse may still be running."""
+    give_up = time.monotonic() + patience
+    while True:
+        try:
+            wheels = _open(config)
+            wheels.write(config.steering.trim, 0.0)
+            return wheels
+        except (OSError, KiangError):
+            if time.monotonic() > give_up:
+                raise
+        time.sleep(0.01)
+
+
+def _open(config: CarConfig) -> Wheels:
     train, esc = config.drive_train, config.throttle
     if train.kind != "pca9685":
         from parts.actuator.donkey_drive_trains import open_donkey_wheels
