@@ -1,8 +1,8 @@
 """Plays a pilot over a recording, open loop."""
 
 import numpy as np
-from tqdm import trange
 
+from parts.recordings.progress import tracked
 from parts.recordings.recording import Recording
 from parts.recordings.replay import Replay
 from vehicle.pilot import Pilot
@@ -14,7 +14,7 @@ def predict(pilot: Pilot, recording: Recording) -> np.ndarray:
     world = Replay(recording)
     pilot.start(world.info)
     commands = np.zeros((len(recording), 2), np.float32)
-    for i in trange(len(recording), desc="Predicting", unit=" frames", delay=1, leave=False):
+    for i in tracked("Predicting", range(len(recording))):
         applied = np.zeros((1, 2), np.float32) if recording.first[i] else commands[[i - 1]]
         commands[i] = pilot.step(world.observe(), applied)[0]
         world.act(commands[[i]])

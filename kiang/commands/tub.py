@@ -1,13 +1,22 @@
 """`kiang tub`: look after recordings."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from kiang.console import PATH, json_option, report
+from vehicle.errors import KiangError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from parts.recordings.recording import Recording
 
 recording_argument = click.argument("path", metavar="REC", type=PATH)
 pilot_option = click.option("--pilot", "pilot_name", metavar="P", help="Overlay what this pilot would have done.")
+start_option = click.option("--start", type=click.FloatRange(0), default=0, help="Seconds of driving to skip.")
+seconds_option = click.option("--seconds", type=click.FloatRange(0), help="How much to show.  [default: the rest]")
 
 
 @click.group("tub")
@@ -51,3 +60,71 @@ def check(path: Path, as_json: bool) -> None:
         if len(recording) and recording.kind in (V1, V2):
             lines.append("Kiang skips damaged records. For Donkeycar, `kiang tub repair` makes a clean copy.")
     report(result, "\n".join(lines), as_json)
+
+
+@command.command()
+@recording_argument
+@click.option("--out", type=PATH, help="A new folder for the copy.  [default: REC_repaired]")
+@json_option
+def repair(path: Path, out: Path | None, as_json: bool) -> None:
+    """Copy a tub's usable records to a clean tub v2. The original is not changed."""
+    from parts.recordings.reader import open_recording
+    from parts.recordings.repair import repair_tub
+
+    recording = open_recording(path)
+    original = recording.path.resolve()
+    out = out or original.with_name(f"{original.name}_repaired")
+    repair_tub(recording, out)
+    result = {"out": str(out), "usable": len(recording), "deleted": recording.deleted, "damaged": recording.damaged}
+    text = "Copied {usable} records to {out}, leaving out {deleted} deleted and {damaged} damaged."
+    report(result, text.format_map(result), as_json)
+
+
+@command.command()
+@recording_argument
+@pilot_option
+@start_option
+@seconds_option
+@click.option("--out", type=PATH, help="The WebM file.  [default: REC.webm, in this folder]")
+def movie(path: Path, pilot_name: str | None, start: float, seconds: float | None, out: Path | None) -> None:
+    """Make a video that plays in a browser, with the commands drawn on it."""
+    from kiang.recording_pictures import write_movie
+
+    out = out or Path(f"{path.resolve().name}.webm")
+    write_movie(*_excerpt(path, pilot_name, start, seconds), out)
+    click.echo(f"Wrote {out}")
+
+
+@command.command()
+@recording_argument
+@pilot_option
+@start_option
+@seconds_option
+@click.option("--out", type=PATH, help="A PNG, SVG or PDF file.  [default: REC.png, in this folder]")
+def plot(path: Path, pilot_name: str | None, start: float, seconds: float | None, out: Path | None) -> None:
+    """Plot steering and throttle over time, with their histograms."""
+    from kiang.recording_pictures import write_plot
+
+    out = out or Path(f"{path.resolve().name}.png")
+    write_plot(*_excerpt(path, pilot_name, start, seconds), out)
+    click.echo(f"Wrote {out}")
+
+
+def _excerpt(
+    path: Path, pilot_name: str | None, start: float, seconds: float | None
+) -> "tuple[Recording, np.ndarray | None, range]":
+    """The recording, the pilot's commands for all of it, and the frames to show."""
+    from parts.recordings.reader import open_recording
+
+    recording = open_recording(path)
+    time = recording.driving_time + 1e-6
+    frames = range(time.searchsorted(start), len(time) if seconds is None else time.searchsorted(start + seconds))
+    if not frames:
+        raise KiangError(f"--start and --seconds leave nothing to show; {path} has {time[-1]:.1f} s of driving")
+    if pilot_name is None:
+        return recording, None, frames
+
+    from kiang.pilots import load_pilot
+    from kiang.prediction import predict
+
+    return recording, predict(load_pilot(pilot_name), recording), frames

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from parts.recordings.images import ImageChecker, read_image
+from parts.recordings.progress import tracked
 from parts.recordings.timeline import make_timeline
 from vehicle.camera import Camera, SensorCrop
 
@@ -121,7 +121,7 @@ class Recording:
 
 def _with_whole_images(listing: Listing) -> list[Entry]:
     checker, folder = ImageChecker(), f"{listing.image_folder}{os.sep}"
-    entries = tqdm(listing.entries, "Checking images", unit=" frames", delay=1, leave=False)
+    entries = tracked("Checking images", listing.entries)
     return [entry for entry in entries if checker.is_whole(folder + entry.image)]
 
 

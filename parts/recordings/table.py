@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from parts.recordings.progress import tracked
 from vehicle.errors import KiangError
 
 _SEPARATORS = "\t;|,"  # the comma comes last because it may be the decimal mark
@@ -23,7 +24,7 @@ def read_rows(path: Path, max_bytes: int) -> Iterator[tuple[int, list[str]]]:
     if "\0" in lines[0][:8]:
         raise KiangError(f"{path} is not UTF-8 text; if it is a table, save it as CSV (UTF-8)")
     separator = _separator(lines)
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(tracked("Reading rows", lines), 1):
         cells = _split(line, separator)
         while cells and not cells[-1].strip():
             cells.pop()

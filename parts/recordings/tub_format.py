@@ -49,7 +49,7 @@ class Contents(BaseModel):
 
     paths: list[str]
     current_index: int = Field(ge=0)
-    max_len: int = Field(1000, gt=0)
+    max_len: int = Field(default=1000, gt=0)
     deleted_indexes: list[int] = []
 
     @property

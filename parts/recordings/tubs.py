@@ -8,11 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from parts import channels
 from parts.recordings import tub_format as tub
 from parts.recordings.images import file_name
+from parts.recordings.progress import tracked
 from parts.recordings.recording import MANUAL, MAX_RECORDS, Entry, Listing
 from parts.recordings.tub_format import Manifest, Record
 from vehicle.errors import KiangError
@@ -59,7 +58,7 @@ def records_v2(folder: Path, manifest: Manifest) -> Iterator[tuple[int, Record |
     """Each catalog line's index and record, which is None if it cannot be read."""
     names = manifest.contents.paths if manifest.contents else _numbered(folder, _CATALOG).values()
     index, lines_read = -1, 0
-    for name in tqdm(dict.fromkeys(names), "Reading catalogs", delay=1, leave=False):
+    for name in tracked("Reading catalogs", dict.fromkeys(names)):
         path = folder / file_name(name)
         for line in path.read_bytes().splitlines() if path.is_file() else []:
             if line.strip():
@@ -96,7 +95,7 @@ def list_tub_v1(folder: Path) -> Listing:
 def records_v1(folder: Path) -> Iterator[tuple[int, Record | None]]:
     names = _numbered(folder, _RECORD_FILE)
     refuse_too_many(len(names), folder)
-    for index, name in tqdm(names.items(), "Reading records", delay=1, leave=False):
+    for index, name in tracked("Reading records", names.items()):
         try:
             record = tub.parse_json((folder / name).read_bytes())
         except OSError:

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tqdm import tqdm
-
 from parts.recordings.images import IMAGE_SUFFIXES, file_name
 from parts.recordings.recording import MANUAL, Entry, Listing
 from parts.recordings.table import parse_number, read_rows
@@ -16,7 +14,7 @@ from vehicle.camera import Camera
 from vehicle.errors import KiangError
 
 LOG_NAME = "driving_log.csv"
-CAMERA = Camera(height=1.2, pitch_deg=9.5, forward=1.0, fov_deg=98, distortion=0)
+CAMERA = Camera(height=1.2, pitch_deg=9.5, roll_deg=0, forward=1.0, fov_deg=98, distortion=0)
 MPH = 0.44704
 MAX_LOG_BYTES = 500_000_000
 _NOMINAL_HZ = 15.0
@@ -35,7 +33,7 @@ def list_udacity_log(log: Path) -> Listing:
     listing = Listing("Udacity log", log.parent, [], nominal_hz=_NOMINAL_HZ, camera=CAMERA)
     header: list[str] = []
     first_image, last_mph, guessed = "", 0.0, 0
-    for _, cells in tqdm(read_rows(log, MAX_LOG_BYTES), "Reading the log", unit=" rows", delay=1, leave=False):
+    for _, cells in read_rows(log, MAX_LOG_BYTES):
         # Folder names can hold commas, so the paths are known by their endings.
         places = [i for i, cell in enumerate(cells) if cell.rstrip().lower().endswith(IMAGE_SUFFIXES)]
         if not places:

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -95,7 +95,8 @@ class TubWriter:
     def _record(self, moment: Moment) -> Record:
         # Donkeycar's training fails on a record without the person's command. Hands off is zero.
         record: Record = {channels.USER_STEERING: 0.0, channels.USER_THROTTLE: 0.0}
-        for (channel, kind), value in zip(tub.CHANNEL_TYPES.items(), tuple(moment), strict=True):
+        values: Sequence[Any] = moment
+        for (channel, kind), value in zip(tub.CHANNEL_TYPES.items(), values, strict=True):
             if kind == "float" and value is not None and math.isfinite(value):
                 record[channel] = round(float(value), 6)
         # The stamp follows the world's clock, so it is right in a fast simulator and when a Pi sets its date.
