@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kiang.pilots import load_pilot
 from parts import health
 from parts.actuator.client import DriveTrain
 from parts.actuator.pca9685 import NO_ANSWER, answering_addresses
@@ -110,7 +109,7 @@ def _drive_train(config: CarConfig) -> str:
 
 def _camera(config: CarConfig) -> str:
     camera = config.camera
-    times = []
+    times: list[float] = []
     with closing(CameraFeed(camera, car_info(config).sensor_crop)) as feed, suppress(WorldEnded):
         feed.wait_until_ready()
         while len(times) < _FRAMES_TIMED:
@@ -122,6 +121,8 @@ def _camera(config: CarConfig) -> str:
 
 
 def _pilot(config: CarConfig, name: str) -> str:
+    from kiang.pilots import load_pilot  # here, because a 32-bit system has no onnxruntime and must be told so
+
     pilot, camera = load_pilot(name), config.camera
     info = car_info(config, pilot.view)
     if mismatch := view_mismatch(config, pilot.view):

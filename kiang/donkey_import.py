@@ -68,6 +68,8 @@ class _Source:
 
 
 def import_myconfig(path: Path) -> Imported:
+    if path.stat().st_size == 0:
+        raise KiangError(f"{path} is empty, so it holds no calibration; copy it from the car again")
     source = _Source(path)
     tables = _drive_train(source) | _camera(source) | _driving(source)
     config = CarConfig.parse(tables, f"the settings imported from {path}")

@@ -13,6 +13,7 @@ from kiang import checkup
 from tests.fake_car import CALIBRATED, NEUTRAL
 from tests.fake_hardware import fake_state as fake
 from tests.hardware.helpers import kiang
+from tests.pilots import untrained_pilot_file
 from vehicle.pilot import Pilot
 from vehicle.view import View
 
@@ -60,6 +61,11 @@ def test_faults_of_the_computer_are_all_found_at_once(fake_car, tmp_path, monkey
     assert all(words in found[check] for check, words in expected.items())
 
 
+def test_a_real_pilot_keeps_up(fake_car, tmp_path):
+    pytest.importorskip("torch")
+    assert faults(fake_car, str(untrained_pilot_file(tmp_path / "new.pilot"))) == {}
+
+
 class SlowPilot(Pilot):
     view = View()
 
@@ -72,7 +78,7 @@ class SlowPilot(Pilot):
 
 
 def test_a_pilot_that_is_too_slow_or_learned_another_view(fake_car, monkeypatch):
-    monkeypatch.setattr(checkup, "load_pilot", lambda _: SlowPilot())
+    monkeypatch.setattr("kiang.pilots.load_pilot", lambda _: SlowPilot())
     assert "frames come every 33 ms" in faults(fake_car, "slow")["pilot"]
     fake_car.config_path.write_text(CALIBRATED + "[camera]\nsensor_crop = 'centre'")
     assert "full view" in faults(fake_car, "slow")["pilot"]

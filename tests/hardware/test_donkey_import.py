@@ -128,6 +128,7 @@ def test_the_rest_is_carried_over_or_listed(imported):
     [
         (OLD + "if WET:\n    THROTTLE_STOPPED_PWM = 350", "line 8: THROTTLE_STOPPED_PWM is worked out by code"),
         (NEW + "PWM_STEERING_THROTTLE['THROTTLE_STOPPED_PWM'] = measure()", "line 2"),
+        ("", "is empty"),
         ("from blue_car import *", "line 1"),
         ("PWM_STEERING_THROTTLE = {'STEERING_LEFT_PWM': 400}", "lacks PWM_STEERING_PIN"),
         ("DRIVE_TRAIN_TYPE = 'I2C_SERV0'", "none of Donkeycar's"),
