@@ -10,6 +10,10 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `import kiang` costs nothing.
 _PUBLIC = {
     "Camera": "vehicle.camera",
+    "DonkeyPilot": "parts.donkey_pilot",
+    "assemble": "kiang.assembly",
+    "open_world": "kiang.worlds",
+    "load_pilot": "kiang.pilots",
     "Car": "vehicle.car",
     "KiangError": "vehicle.errors",
     "Observation": "vehicle.world",

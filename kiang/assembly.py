@@ -1,22 +1,99 @@
 """Puts the vehicle loop together for a world and a pilot."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from parts import channels
-from parts.pilot_parts import Encoder, Policy
-from parts.world_ends import WorldActuator, WorldCamera
-from vehicle.loop import Vehicle
+from parts.donkey_sensors import build_sensor
+from parts.operators.controls import Controls, Notices, Readout, RecordWhen
+from parts.pilot_parts import Encoder, PilotSeat, Policy
+from parts.recordings.recorder import Recorder
+from parts.safety_parts import Supervisor, Watchdog
+from parts.scoreboard import Scoreboard
+from parts.stop_log import StopLog
+from parts.world_ends import Marshal, WorldActuator, WorldCamera
+from vehicle.driving_config import DrivingConfig
+from vehicle.errors import KiangError
+from vehicle.loop import TIME_SUFFIX, Vehicle
 from vehicle.pilot import Pilot
+from vehicle.safety import Safety, Wheels
 from vehicle.world import World
 
+_CAPTURE_TIME = channels.OBSERVATION + TIME_SUFFIX
+_APPLIED = [channels.STEERING, channels.THROTTLE]
+_PILOTED = [channels.PILOT_STEERING, channels.PILOT_THROTTLE]
+_MANUAL = [channels.MODE, channels.USER_STEERING, channels.USER_THROTTLE]
+_MOMENT = [channels.IMAGE, _CAPTURE_TIME, *_MANUAL, *_PILOTED, *_APPLIED]
+_OWN_CHANNELS = [value for name, value in vars(channels).items() if name.isupper()]
 
-def assemble(world: World, pilot: Pilot | None = None, *, paced: bool = False, put_back: bool = True) -> Vehicle:
-    """The loop, not yet started, on the world's clock."""
-    command = [channels.STEERING, channels.THROTTLE]
-    vehicle = Vehicle(world.now)
-    vehicle.channels.update(dict.fromkeys(command, 0.0))
-    vehicle.add(WorldCamera(world, paced, put_back), outputs=[channels.OBSERVATION, channels.IMAGE])
+
+class Drive(Vehicle):
+    """A vehicle loop, with the controls through which people and added parts watch, steer and stop it."""
+
+    def __init__(self, world: World, controls: Controls) -> None:
+        super().__init__(world.now)
+        self.controls = controls
+        self.channels.update(dict.fromkeys(_APPLIED, 0.0))
+
+
+def assemble(
+    world: World,
+    pilot: Pilot | None = None,
+    *,
+    config: DrivingConfig | None = None,
+    home: Path = Path(),
+    record: Path | None = None,
+    record_when: RecordWhen = "throttle",
+    paced: bool = False,
+    put_back: bool = True,
+    tell: Callable[[str], None] | None = None,
+) -> Drive:
+    """The loop, not yet started, on the world's clock. It has no operators, so it opens no socket or terminal.
+
+    `home` is the folder of car.toml. `paced` holds a world that waits to the wall clock. `put_back` resets a car that
+    has crashed. `tell` gets every message for the driver, on any thread, and must not block.
+    """
+    config, info, notices = config or DrivingConfig(), world.info, Notices(tell)
+    wheels: Wheels | None = getattr(world, "drive_train", None)
+    cap = config.safety.throttle_cap if info.physical else 1.0
+    safety = Safety(
+        physical=info.physical, has_pilot=pilot is not None, throttle_cap=cap, tell=notices.tell, wheels=wheels
+    )
+    controls = Controls(info, safety, PilotSeat(pilot), Scoreboard(notices.tell), notices, wheels, record_when)
+    if review := getattr(world, "view_mismatch", None):
+        controls.review_pilot = lambda pilot: review(pilot.view)
     if pilot:
-        pilot.start(world.info)
-        vehicle.add(Encoder(pilot), inputs=[channels.OBSERVATION], outputs=[channels.PERCEPT])
-        vehicle.add(Policy(pilot), inputs=[channels.OBSERVATION, channels.PERCEPT, *command], outputs=command)
-    vehicle.add(WorldActuator(world), inputs=command)
-    return vehicle
+        pilot.start(info)
+        controls.review(pilot)
+
+    # From the frame to the wheels. Everything else comes after, and so delays no command.
+    drive = Drive(world, controls)
+    drive.add(WorldCamera(world, paced), outputs=[channels.OBSERVATION, channels.IMAGE, channels.CAPTURED])
+    drive.add(Encoder(controls.seat), [channels.OBSERVATION], [channels.PERCEPT])
+    drive.add(Policy(controls.seat), [channels.OBSERVATION, channels.PERCEPT, *_APPLIED], _PILOTED)
+    drive.add(Supervisor(safety), _PILOTED, [channels.DECISION, *_MANUAL])
+    drive.add(WorldActuator(world, wheels), [channels.DECISION, _CAPTURE_TIME], _APPLIED)
+
+    drive.add(controls.scoreboard, [channels.OBSERVATION, channels.CAPTURED], [channels.DEPARTED])
+    if put_back:
+        drive.add(Marshal(world), [channels.OBSERVATION], run_condition=channels.DEPARTED)
+    if info.physical:
+        _add_car_parts(drive, config, home)
+    drive.add(controls, [channels.DECISION], [channels.RECORDING])
+    if record:
+        controls.recorder = Recorder(record, info)
+        drive.add(controls.recorder, [*_MOMENT, channels.RECORDING, channels.OBSERVATION])
+    return drive
+
+
+def _add_car_parts(drive: Drive, config: DrivingConfig, home: Path) -> None:
+    controls = drive.controls
+    stop_log = StopLog(home / Path(config.safety.stop_logs).expanduser(), controls.world, controls.notices.tell)
+    controls.safety.on_stop.append(stop_log.save)
+    drive.add(Watchdog(controls.safety), threaded=True)
+    drive.add(stop_log, _MOMENT)
+    for sensor in config.sensors:
+        if taken := set(sensor.outputs) & set(_OWN_CHANNELS):
+            raise KiangError(f"sensors: {sensor.part} cannot output {min(taken)}, which the loop itself writes")
+        drive.add(build_sensor(sensor), sensor.inputs, sensor.outputs, sensor.threaded)
+        drive.add(Readout(controls, sensor.outputs), sensor.outputs)

@@ -22,6 +22,8 @@ class WorldRequest:
     purpose: Purpose = "drive"
     view: View | None = None
     """Frames will be fitted to this, so a world that can draw it directly may."""
+    pilot_view: View | None = None
+    """Frames stay whole pictures, but a camera that has a choice shows the same part of its sensor as this."""
     car: Car | None = None
     camera: Camera | None = None
     config: CarConfig | None = None
@@ -45,7 +47,7 @@ def _simulator(name: str, request: WorldRequest) -> World:
 def _physical_car(name: str, request: WorldRequest) -> World:
     from parts.physical_car import PhysicalCar
 
-    return PhysicalCar(request.config or load_config(), request.view)
+    return PhysicalCar(request.config or load_config(), request.view or request.pilot_view)
 
 
 def _replay(name: str, request: WorldRequest) -> World:

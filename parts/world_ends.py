@@ -5,37 +5,50 @@ import time
 import numpy as np
 
 from vehicle.loop import Stamped
-from vehicle.world import World
+from vehicle.safety import Decision, Mode, Wheels
+from vehicle.world import Observation, World
 
 
 class WorldCamera:
-    """Waits for the next observation. Outputs it and its frame, dated by the capture time."""
+    """Waits for the next observation. Outputs it, its frame, and the capture time on this computer's clock."""
 
-    def __init__(self, world: World, paced: bool = False, put_back: bool = True) -> None:
+    def __init__(self, world: World, paced: bool = False) -> None:
         """`paced` holds a world that waits to the wall clock, for a person who is driving or watching."""
         self._world = world
         self._period = 1 / world.info.rate_hz if paced and world.info.waits else 0.0
         self._due = 0.0
-        self._put_back = put_back
-        self._crashed: np.ndarray | None = None
 
     def run(self) -> Stamped:
         if self._period:
-            time.sleep(max(self._due - time.monotonic(), 0))
             self._due = max(self._due + self._period, time.monotonic())
-        if self._put_back and self._crashed is not None and self._crashed.any():
-            self._world.reset(self._crashed)
+            time.sleep(max(self._due - time.monotonic(), 0))
         observation = self._world.observe()
-        self._crashed = observation.crashed
         frame = None if observation.frame is None else observation.frame[0]
-        return Stamped((observation, frame), float(observation.time[0]))
+        stamp = float(observation.time[0])
+        captured = time.monotonic() - max(self._world.now() - stamp, 0)
+        return Stamped((observation, frame, captured), stamp)
 
 
 class WorldActuator:
-    """Answers each frame with one command."""
+    """Answers each frame with one command. Outputs the steering and throttle that reached the wheels."""
+
+    def __init__(self, world: World, wheels: Wheels | None = None) -> None:
+        self._world = world
+        self._wheels = wheels
+
+    def run(self, decision: Decision, capture_time: float) -> tuple[float, float]:
+        command = (decision.steering, decision.throttle)
+        if self._wheels:  # a pilot's negative throttle only ever brakes
+            return self._wheels.send(*command, capture_time, reverse=decision.mode is not Mode.PILOT)
+        self._world.act(np.array([command], np.float32))
+        return command
+
+
+class Marshal:
+    """Puts a crashed car back on the track."""
 
     def __init__(self, world: World) -> None:
         self._world = world
 
-    def run(self, steering: float, throttle: float) -> None:
-        self._world.act(np.array([[steering, throttle]], np.float32))
+    def run(self, observation: Observation) -> None:
+        self._world.reset(observation.need("crashed"))

@@ -101,7 +101,7 @@ class RadioConfig(Settings):
 
 
 class SensorConfig(Settings):
-    """One of Donkeycar's sensor parts, run in the loop before the pilot."""
+    """One of Donkeycar's sensor parts, run in the physical car's loop."""
 
     part: str
     """Its module and class under `donkeycar.parts`, such as "imu.IMU"."""

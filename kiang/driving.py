@@ -1,0 +1,195 @@
+"""One run of `kiang drive`: the world, the loop, its operators, and the signals that end it."""
+
+import errno
+import functools
+import gc
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kiang.assembly import Drive, assemble
+from kiang.drive_console import DriveConsole, summary
+from kiang.pilots import load_pilot
+from kiang.worlds import WorldRequest, open_world
+from parts import channels
+from parts.operators import keyboard
+from parts.operators.controls import RecordWhen
+from parts.operators.terminal import Terminal
+from parts.safety_parts import TimedArming
+from vehicle.car import Car
+from vehicle.config import DEFAULT_PATH, CarConfig, load_config
+from vehicle.driving_config import split_address
+from vehicle.errors import KiangError
+from vehicle.pilot import Pilot
+from vehicle.safety import Mode
+
+if TYPE_CHECKING:
+    from parts.operators.phone import PhonePage
+
+PILOT_FOLDER = "pilots"
+"""Beside car.toml. The phone page offers the pilots in it."""
+_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+_GRACE_SECONDS = 3.0
+_SWITCH_INTERVAL = 0.001  # how long a busy thread may keep the loop waiting; Python's own is 5 ms
+
+
+@dataclass(frozen=True)
+class DriveOptions:
+    world: str = "car"
+    pilot: str | None = None
+    seconds: float | None = None
+    record: Path | None = None
+    record_when: RecordWhen = "throttle"
+    arm: bool = False
+    listen: tuple[str, int] | None = None
+    config: Path | None = None
+    mode: Mode | None = None
+    throttle_cap: float | None = None
+
+
+def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
+    """Drive until stopped, and return the summary. A fault raises KiangError, after the car has been stopped."""
+    config = load_config(options.config)
+    pilot = load_pilot(options.pilot) if options.pilot else None
+    measured = config.car_over(Car())
+    request = replace(
+        request,
+        config=config,
+        pilot_view=pilot.view if pilot else None,
+        car=None if measured == Car() else measured,
+        camera=config.camera_over(None),
+    )
+    with _ended_by_signals(), DriveConsole() as console, open_world(options.world, request) as world:
+        unattended = options.seconds and pilot and options.mode in (None, Mode.PILOT) and not options.listen
+        flat_out = bool(world.info.waits and unattended)
+        if options.arm and world.info.physical:
+            config.need_calibration()
+        drive = assemble(
+            world,
+            pilot,
+            config=config,
+            home=(options.config or DEFAULT_PATH).parent,
+            record=options.record,
+            record_when=options.record_when,
+            paced=not flat_out,
+            tell=console.tell,
+        )
+        _set_controls(drive, options, config)
+        if not flat_out:
+            _add_operators(drive, options, config, console)
+        if world.info.physical and options.arm:
+            drive.add(TimedArming(drive.controls.safety))
+        console.tell("Ready: disarmed" if world.info.physical else f"Driving in {world.info.name}")
+        console.status = drive.controls.status
+        with suppress(KeyboardInterrupt), _prompt_loop():
+            drive.start(options.seconds)
+    if (stop := drive.controls.safety.stopped) and stop.fault:
+        raise KiangError(f"the car stopped itself: {stop.reason}")
+    return summary(drive)
+
+
+def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig) -> None:
+    controls, config_path = drive.controls, options.config or DEFAULT_PATH
+    controls.pilot_choices, controls.pilot_name = _pilot_choices(options.pilot, config_path.parent / PILOT_FOLDER)
+    if options.mode:
+        controls.safety.set_mode(options.mode)
+    if options.throttle_cap is not None:
+        controls.safety.set_throttle_cap(options.throttle_cap)
+    if controls.wheels:
+        controls.save_trim = functools.partial(_save_trim, config_path)
+        if not config.calibrated:
+            controls.warn("calibration", "the throttle stays off until you run `kiang calibrate throttle`")
+
+
+def _save_trim(config_path: Path, trim: float) -> None:
+    from vehicle.config_file import update_config
+
+    update_config(config_path, {"steering": {"trim": trim}})
+
+
+def _pilot_choices(given: str | None, folder: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
+    """The pilots on offer, and the name under which the given one is among them."""
+    sources: dict[str, str | Path] = {path.stem: path for path in sorted(folder.glob("*.pilot"))}
+    name = Path(given).stem if given else None
+    if given and name:
+        if name in sources and Path(sources[name]).resolve() != Path(given).resolve():
+            name = given
+        sources[name] = given
+    return {label: functools.partial(load_pilot, source) for label, source in sources.items()}, name
+
+
+def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, console: DriveConsole) -> None:
+    """Each is imported only if it is used: the web server takes a while, and joysticks are Linux's."""
+    controls = drive.controls
+    if config.phone.enabled or options.listen:
+        page = _phone_page(drive, options.listen, config)
+        drive.add(page, [channels.IMAGE], threaded=True)
+        console.show_links(page.links)
+    if config.gamepad.enabled and sys.platform == "linux":
+        from parts.operators.gamepad import Gamepad
+
+        drive.add(Gamepad(controls, config.gamepad), threaded=True)
+    if config.radio.receiver != "none" and controls.world.physical:
+        from parts.operators import radio
+
+        drive.add(radio.Radio(controls, config.radio), threaded=True)
+        console.tell(radio.HELP)
+    if sys.stdin and sys.stdin.isatty():
+        drive.add(keyboard.Keyboard(controls, Terminal()), threaded=True)
+        console.tell(keyboard.HELP)
+
+
+def _phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig) -> "PhonePage":
+    from parts.operators.phone import PhonePage
+
+    host, port = listen or split_address(config.phone.listen)
+    simulated_default = not listen and not drive.controls.world.physical
+    try:
+        return PhonePage(drive.controls, "127.0.0.1" if simulated_default else host, port)
+    except OSError as error:
+        if simulated_default:  # several simulators may run at once
+            return PhonePage(drive.controls, "127.0.0.1", 0)
+        cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
+        raise KiangError(f"the phone page cannot listen on {host}:{port}: {cause}; choose with --listen") from error
+
+
+@contextmanager
+def _ended_by_signals() -> Iterator[None]:
+    """Each of these signals acts as Ctrl-C. Another soon after is ignored, so that the recording gets saved."""
+    first = math.inf
+
+    def end(number: int, _: object) -> None:
+        nonlocal first
+        now = time.monotonic()
+        if not first <= now < first + _GRACE_SECONDS:
+            first = min(first, now)
+            raise KeyboardInterrupt("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+
+    numbers = [getattr(signal, name) for name in _ENDING_SIGNALS if hasattr(signal, name)]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # started with nohup
+        numbers.remove(signal.SIGHUP)
+    earlier = {number: signal.signal(number, end) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _prompt_loop() -> Iterator[None]:
+    """Keep other threads, and the garbage collector's walk over everything imported, from delaying a command."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval)

@@ -1,0 +1,1 @@
+"""The people who drive: gamepad, keyboard, RC transmitter and phone page, and the controls that they share."""
