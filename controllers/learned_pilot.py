@@ -69,6 +69,10 @@ class LearnedPilot(Pilot):
         return self.encoder.perceive(observation.need("frame"), self._world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
+        return self.drive(observation, percept, applied)
+
+    def drive(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
+        """The policy's own commands."""
         assert percept is not None
         now, first, period = observation.time, observation.first, 1 / self.shape.rate_hz
         applied = applied * ~first[:, None]

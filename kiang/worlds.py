@@ -20,6 +20,8 @@ class WorldRequest:
     cars: int = 1
     seed: int = 0
     purpose: Purpose = "drive"
+    rehearse: bool = False
+    """Mix random tracks in with a given one, so that a pilot does not forget them."""
     view: View | None = None
     """Frames will be fitted to this, so a world that can draw it directly may."""
     pilot_view: View | None = None
@@ -38,6 +40,7 @@ def _simulator(name: str, request: WorldRequest) -> World:
         cars=request.cars,
         seed=request.seed,
         purpose=request.purpose,
+        rehearse=request.rehearse,
         view=request.view,
         car=request.car,
         camera=request.camera,

@@ -11,11 +11,11 @@ from vehicle.world import STEERING
 class ProgressReward(Settings):
     """Net distance along the lane, where 1 is a step at top speed. Circling, crawling and wiggling make none."""
 
-    crash: float = Field(10.0, ge=0)
+    crash: float = Field(30.0, ge=0)
     """Cost of crashing or stalling."""
-    off_centre: float = Field(0.7, ge=0, le=1)
+    off_centre: float = Field(1.0, ge=0, le=1)
     """Share of the pay that is lost at the lane's edge. The loss grows with the square of the offset."""
-    steering_change: float = Field(0.5, ge=0)
+    steering_change: float = Field(1.5, ge=0)
     """Cost of the squared change in steering."""
 
     def __call__(self, move: Transition) -> np.ndarray:

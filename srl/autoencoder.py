@@ -41,11 +41,11 @@ class EncoderNetwork(nn.Module):
     def _features(self, frames: Tensor) -> Tensor:
         # Filters that sum to zero, on log brightness, answer to contrast whatever the light. Taking their size makes
         # dark tape on a pale floor look like pale tape on a dark one. A few single pixels carry the colours.
-        light = ((frames.float() + 20).log() * 2 - 9).permute(0, 3, 1, 2)
-        filters = self.edges.weight - self.edges.weight.mean((2, 3), keepdim=True)
+        light = (frames.float() + 20).log_().permute(0, 3, 1, 2)
+        filters = 3 * (self.edges.weight - self.edges.weight.mean((2, 3), keepdim=True))
         edges = functional.conv2d(light, filters, self.edges.bias, stride=2).abs()
         colours = light[:, :, _COLOUR_STRIDE // 2 :: _COLOUR_STRIDE, _COLOUR_STRIDE // 2 :: _COLOUR_STRIDE]
-        return torch.cat([self.convolutions(edges).flatten(1), 0.1 * colours.flatten(1)], dim=1)
+        return torch.cat([self.convolutions(edges).flatten(1), 0.4 * (colours.flatten(1) - 4.5)], dim=1)
 
 
 class DecoderNetwork(nn.Module):
@@ -55,24 +55,27 @@ class DecoderNetwork(nn.Module):
         super().__init__()
         self._size = (shape.view.height, shape.view.width)
         self._seed_shape = (math.ceil(shape.view.height / 8), math.ceil(shape.view.width / 8), 32)
-        self.dense = nn.Sequential(
-            nn.Linear(shape.latent_size, shape.hidden),
-            nn.SiLU(),
-            nn.Linear(shape.hidden, math.prod(self._seed_shape)),
-            nn.ReLU(),
-        )
+        self.dense = nn.Sequential(nn.Linear(shape.latent_size, shape.hidden), nn.SiLU())
+        self.seed = nn.Linear(shape.hidden, math.prod(self._seed_shape))
         self.enlarge = nn.Sequential(
             nn.ConvTranspose2d(32, 24, 4, 2, 1),
             nn.ReLU(inplace=True),
             nn.ConvTranspose2d(24, 16, 4, 2, 1),
             nn.ReLU(inplace=True),
-            nn.Conv2d(16, 4 * (4 if shape.lane_size else 3), 1),
-            nn.PixelShuffle(2),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        planes = 4 if shape.lane_size else 3
+        self.blocks = nn.Linear(16, 2 * 2 * planes)
+        self.blocks.weight.data = self.blocks.weight.data[:planes].repeat(4, 1)  # alike at first, so no chequerboard
+        nn.init.zeros_(self.blocks.bias)
+        self.tint = nn.Linear(shape.hidden, 3)
         self.lane = nn.Linear(shape.latent_size, shape.lane_size) if shape.lane_size else None
 
     def forward(self, latent: Tensor) -> tuple[Tensor, ...]:
-        seed = self.dense(latent).view(-1, *self._seed_shape).permute(0, 3, 1, 2)
-        planes = self.enlarge(seed).permute(0, 2, 3, 1)[:, : self._size[0], : self._size[1]]
-        picture = planes[..., :3] + 0.4
+        hidden = self.dense(latent)
+        seed = self.seed(hidden).relu().view(-1, *self._seed_shape).permute(0, 3, 1, 2)
+        blocks = self.blocks(self.enlarge(seed).permute(0, 2, 3, 1))
+        _, rows, columns, depth = blocks.shape
+        planes = blocks.view(-1, rows, columns, 2, depth // 2).transpose(2, 3).reshape(-1, 2 * rows, 2 * columns, depth // 4)
+        planes = planes[:, : self._size[0], : self._size[1]]
+        picture = planes[..., :3] + (0.4 + 0.2 * self.tint(hidden))[:, None, None]
         return (picture,) if self.lane is None else (picture, 4 * planes[..., 3], self.lane(latent))

@@ -64,6 +64,10 @@ class Encoder:
         manifest = {"encoder": {"shape": self.shape.model_dump(), "made": self.made}}
         return Bundle("encoder", manifest, {"encoder": self.graph.model, "decoder": self._decoder})
 
+    def speaks_like(self, other: "Encoder") -> bool:
+        """Whether a policy that knows the latents of `other` can read this one's."""
+        return self.graph.model == other.graph.model or self.made.get("line", 0) == other.made.get("line", 1)
+
     @cached_property
     def decoder(self) -> Graph:
         return Graph(self._decoder)

@@ -10,12 +10,14 @@ from vehicle.settings import Settings
 class EncoderRecipe(Settings):
     shape: EncoderShape = EncoderShape()
     augmentation: Augmentation = Augmentation()
-    steps: int = Field(2000, ge=1)
+    steps: int = Field(2500, ge=1)
     """Gradient steps, when neither --steps nor --minutes is given."""
     batch_size: int = Field(64, ge=2, le=4096)
     learning_rate: float = Field(3e-3, gt=0, le=1)
     kl_weight: float = Field(0.05, ge=0)
     """Of a VAE's KL divergence, against the picture's summed squared error."""
+    picture_weight: float = Field(0.25, ge=0)
+    """Of the picture's summed squared error, on simulator frames. On recordings it is 1."""
     road_weight: float = Field(0.1, ge=0)
     """Of the road's summed cross-entropy, on simulator frames."""
     lane_weight: float = Field(40.0, ge=0)

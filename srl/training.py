@@ -54,7 +54,7 @@ class _Model(nn.Module):
         lane_error = (errors * _lane_weights(errors.shape[1])).sum(1).mean()
         return (
             loss
-            + recipe.decoded_share * picture_error
+            + recipe.picture_weight * picture_error
             + recipe.road_weight * road_error
             + recipe.lane_weight * lane_error
         )
@@ -90,8 +90,8 @@ def train_encoder(
 ) -> Encoder:
     """Learn from the sources in turn, from scratch or on from `start`. Logs and sheets go in `folder`."""
     torch.manual_seed(seed)
-    torch.set_num_threads(min(max((os.cpu_count() or 1) - 1, 1), 4))  # one core prepares the frames
     lanes = [source.validation.lane for source in sources if source.validation.lane is not None]
+    torch.set_num_threads(min(max((os.cpu_count() or 1) - bool(lanes), 1), 4))  # the simulator keeps one core busy
     shape = start.shape if start else recipe.shape.model_copy(update={"lane_size": lanes[0].shape[1] if lanes else 0})
     model = _Model(shape, recipe)
     if start:

@@ -1,4 +1,4 @@
-"""The container of pilots and encoders: a zip of a versioned JSON manifest and ONNX graphs. Nothing in it is run as code."""
+"""The container of pilots and encoders: a zip of a versioned JSON manifest and ONNX graphs, with no pickles."""
 
 import json
 import zipfile

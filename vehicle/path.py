@@ -59,7 +59,7 @@ def heading_and_curvature(points: np.ndarray, closed: bool) -> tuple[np.ndarray,
 
 
 def speed_profile(curvature: np.ndarray, spacing: float, closed: bool, top_speed: float, grip: float) -> np.ndarray:
-    """The fastest speed at each evenly spaced point, when turning, braking and speeding up are each held to `grip` g."""
+    """The fastest speed at each evenly spaced point, with turning, braking and speeding up each held to `grip` g."""
     limit = grip * GRAVITY
     squared = np.minimum(top_speed**2, limit / np.maximum(np.abs(curvature), 1e-9))
     if closed:

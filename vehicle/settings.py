@@ -47,9 +47,9 @@ class Settings(BaseModel):
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message about a name that is not among `choices`."""
-    names = sorted(choices)
+    names = {name.lower(): name for name in sorted(choices)}
     close = difflib.get_close_matches(word.lower(), names, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
+    return f"did you mean {names[close[0]]}?" if close else f"choose from {', '.join(names.values())}"
 
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:

@@ -7,7 +7,10 @@ import numpy as np
 from controllers.actions import ACTION_SIZE
 from controllers.learned_pilot import LearnedPilot
 from vehicle.episodes import Step
-from vehicle.world import WorldInfo
+from vehicle.pilot import Percept
+from vehicle.world import THROTTLE, Observation, WorldInfo
+
+_LOWEST_CAP = 0.25
 
 
 class Experience(NamedTuple):
@@ -26,7 +29,9 @@ class Experience(NamedTuple):
 class Explorer(LearnedPilot):
     """Samples its actions, with noise that drifts rather than jumps: a car averages white noise away."""
 
-    def __init__(self, pilot: LearnedPilot, seed: int, noise_seconds: float) -> None:
+    def __init__(self, pilot: LearnedPilot, seed: int, noise_seconds: float, capped_share: float = 0.0) -> None:
+        """In `capped_share` of the episodes it drives under a random throttle cap, as it will on a real car."""
+        self._capped_share = capped_share
         self._rng = np.random.default_rng(seed)
         self._persistence = float(np.exp(-1 / (pilot.shape.rate_hz * max(noise_seconds, 1e-6))))
         super().__init__(pilot.shape, pilot.encoder, pilot.actor, pilot.made)
@@ -34,6 +39,15 @@ class Explorer(LearnedPilot):
     def start(self, world: WorldInfo) -> None:
         super().start(world)
         self._noise = self._rng.standard_normal((world.cars, ACTION_SIZE), np.float32)
+        self._caps = np.ones(world.cars, np.float32)
+
+    def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
+        if placed := int(observation.first.sum()):
+            capped = self._rng.random(placed) < self._capped_share
+            self._caps[observation.first] = np.where(capped, self._rng.uniform(_LOWEST_CAP, 1, placed), 1)
+        commands = self.drive(observation, percept, applied)
+        commands[:, THROTTLE] = np.minimum(commands[:, THROTTLE], self._caps)
+        return commands
 
     def choose(self, inputs: np.ndarray) -> np.ndarray:
         mean, log_std = self.actor(inputs)

@@ -31,7 +31,7 @@ class SacSettings(Settings):
 
 
 class Recipe(Settings):
-    steps: int = Field(400_000, ge=1)
+    steps: int = Field(300_000, ge=1)
     """Control steps, over all cars, when neither --steps nor --minutes is given."""
     cars: int = Field(128, ge=1)
     """Driven at once, in a world that can."""
@@ -39,6 +39,8 @@ class Recipe(Settings):
     """Control steps between new weights for the exploring pilot."""
     noise_seconds: float = Field(0.1, ge=0)
     """How long the exploration noise keeps its direction."""
+    capped_share: float = Field(0.15, ge=0, le=1)
+    """Share of the episodes driven under a random throttle cap."""
     validations: int = Field(4, ge=1, le=1000)
     """How often in the run the pilot is tried without noise. The best is kept."""
     validation_episodes: int = Field(64, ge=1)

@@ -86,7 +86,7 @@ class Run:
         self._record("learning", metrics)
 
     def offer(self, pilot: LearnedPilot, validation: dict[str, Any] | None) -> None:
-        """Keep `pilot` if it is the best yet: fewest failures, then highest return. Any validated one beats one that is not."""
+        """Keep `pilot` if it is the best yet: fewest failures, then highest return. No validation ranks lowest."""
         if validation:
             self._record("validation", validation)
         if self.best and (validation is None or _merit(validation) < _merit(self.best)):

@@ -38,7 +38,7 @@ class Sac(Learner):
         self._updates, self._owed = 0, 0.0
 
     def take_over(self, earlier: State | None) -> None:
-        """For an actor that already drives: reuse its critics if they fit, or else fit new ones before it may change."""
+        """For an actor that already drives: reuse its critics if they fit, or fit new ones before it may change."""
         ours, theirs = torch_state(self._networks), earlier or {}
         if all(name in theirs and theirs[name].shape == array.shape for name, array in ours.items()):
             actor = copy.deepcopy(self.actor.state_dict())  # the pilot is the run's best actor, not its last

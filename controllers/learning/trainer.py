@@ -1,4 +1,4 @@
-"""Training in a world that waits. One thread drives while another learns; they meet after each round, so a seed repeats."""
+"""Training in a world that waits. One thread drives while another learns, in rounds, so a seed repeats its run."""
 
 import itertools
 import math
@@ -25,7 +25,7 @@ def train(
     `validation_world()` opens a world that gives the same episodes each time.
     """
     recipe, budget, cars = apprentice.recipe, run.budget, world.info.cars
-    explorer = Explorer(apprentice.pilot(0), apprentice.seed + budget.steps_done, recipe.noise_seconds)
+    explorer = Explorer(apprentice.pilot(0), apprentice.seed + budget.steps_done, recipe.noise_seconds, recipe.capped_share)
     steps = rollout(world, explorer, recipe.episode, reward)
 
     def drive(moments: int) -> list[Experience]:

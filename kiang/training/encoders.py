@@ -25,7 +25,7 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
     recordings = [open_recording(path) for path in data]
     world = world or (None if recordings else "sim")
     start = Encoder.load(job.start) if job.start else None
-    recipe = EncoderRecipe()
+    recipe = EncoderRecipe() if world else EncoderRecipe(batch_size=32)  # every recorded frame is decoded, at a cost
     shape = start.shape if start else recipe.shape.model_copy(update={"view": _view_of(recordings)})
     recipe = recipe.model_copy(update={"shape": shape}).overridden(job.overrides)
     if start and recipe.shape != start.shape:

@@ -31,3 +31,9 @@ class Trained(NamedTuple):
     path: Path
     interrupted: bool
     made: dict[str, Any]
+
+
+def with_rehearsal(world: str, made: dict[str, Any]) -> str:
+    """What learned among the looks and cars of `wild` goes on among them, or it would forget all but the plain ones."""
+    kind, colon, track = world.partition(":")
+    return f"wild{colon}{track}" if kind.lower() == "sim" and str(made.get("world")).startswith("wild") else world

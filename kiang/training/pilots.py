@@ -10,8 +10,8 @@ from controllers.learning.run import Run, checkpoint_of, digest
 from controllers.learning.trainer import train
 from kiang import __version__
 from kiang.console import say
-from kiang.pilots import SHIPPED_ENCODER
-from kiang.training.job import Job, Trained
+from kiang.pilots import SHIPPED_ENCODER, pilot_path
+from kiang.training.job import Job, Trained, with_rehearsal
 from kiang.worlds import WorldRequest, open_world
 from sim_bridge.rewards import ProgressReward
 from srl.encoder import Encoder
@@ -24,14 +24,16 @@ class PilotRecipe(Recipe):
 
 def make_pilot(job: Job, world_name: str, encoder_path: Path | None = None, fresh: bool = False) -> Trained:
     """Train with SAC. `fresh` discards an unfinished run at the same place, which would otherwise be resumed."""
-    start = LearnedPilot.load(job.start) if job.start else None
-    encoder = start.encoder if start else Encoder.load(encoder_path or SHIPPED_ENCODER)
-    if start and encoder_path and Encoder.load(encoder_path).graph.model != encoder.graph.model:
-        raise KiangError(f"{job.start} knows only the latents of its own encoder; leave out --encoder or --from")
+    start = LearnedPilot.load(pilot_path(job.start)) if job.start else None
+    encoder = start.encoder if start and not encoder_path else Encoder.load(pilot_path(encoder_path or SHIPPED_ENCODER))
+    if start and not encoder.speaks_like(start.encoder):
+        raise KiangError(f"{job.start} knows only its own encoder, or one made --from it; leave out --encoder or --from")
     recipe = (PilotRecipe(policy=start.shape) if start else PilotRecipe()).overridden(job.overrides)
-    earlier = checkpoint_of(job.start) if job.start else None
+    earlier = checkpoint_of(pilot_path(job.start)) if job.start else None
 
     request = WorldRequest(cars=recipe.cars, seed=job.seed, purpose="practise", view=encoder.shape.view)
+    if start:
+        world_name, request = with_rehearsal(world_name, start.made), replace(request, rehearse=True)
     with open_world(world_name, request) as world:
         if world.info.physical or not world.info.waits:
             raise KiangError(f"training needs a simulator that waits for each command, and {world_name} does not")

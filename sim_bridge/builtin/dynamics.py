@@ -81,7 +81,7 @@ def _turn(body: Any, car: Any, push: float, dt: float) -> None:
 
 @helper
 def _tyre(slide: float, speed: float, stiffness: float, grip: float, dt: float) -> float:
-    """Sideways acceleration of an axle sliding at `slide` m/s: linear in the slip angle, then levelling off at `grip`."""
+    """Sideways acceleration of an axle sliding at `slide` m/s: linear in the slip angle, levelling off at `grip`."""
     # Near rest the slip angle is undefined. This floor allows just the force that ends the slide in one substep.
     reference = max(abs(speed) / stiffness, grip * dt)
     return -grip * slide / math.sqrt(reference**2 + slide**2)

@@ -29,15 +29,17 @@ class Grounds:
 
 
 class RandomLoops(Grounds):
-    """A fixed set of loops, each built when it is first driven."""
+    """A fixed set of loops, each built when it is first driven. If there is a `favourite`, half the cars drive that."""
 
-    def __init__(self, purpose: Purpose) -> None:
-        self._purpose = purpose
-        self.atlas = Atlas(LOOPS_IN_A_SET[purpose])
+    def __init__(self, purpose: Purpose, favourite: Track | None = None) -> None:
+        self._purpose, self._has_favourite = purpose, favourite is not None
+        self.atlas = Atlas(LOOPS_IN_A_SET[purpose] + 1)
+        if favourite:
+            self.atlas.put(LOOPS_IN_A_SET[purpose], favourite)
 
     def assign(self, cars: np.ndarray, seed: int, episodes: np.ndarray) -> np.ndarray:
-        count = len(self.atlas.tracks)
-        slots = (101 * seed % count + episodes) % count
+        count = LOOPS_IN_A_SET[self._purpose]
+        slots = np.where(self._has_favourite & (cars % 2 == 0), count, (101 * seed % count + episodes) % count)
         for slot in set(slots[self.atlas.sheets["points"][slots] == 0].tolist()):
             self.atlas.put(slot, loop_of_set(self._purpose, slot))
         return slots
@@ -73,9 +75,11 @@ class EndlessRoad(Grounds):
             place["point"] = round(place["along"] / new.spacing)
 
 
-def open_grounds(track: str | Track, purpose: Purpose, cars: int) -> Grounds:
-    if isinstance(track, Track):
-        return Grounds(track)
-    if track.lower() == RANDOM_LOOPS:
-        return RandomLoops(purpose)
-    return EndlessRoad(purpose, cars) if track.lower() == ENDLESS_ROAD else Grounds(find_track(track))
+def open_grounds(track: str | Track, purpose: Purpose, cars: int, rehearse: bool) -> Grounds:
+    if isinstance(track, str):
+        if track.lower() == RANDOM_LOOPS:
+            return RandomLoops(purpose)
+        if track.lower() == ENDLESS_ROAD:
+            return EndlessRoad(purpose, cars)
+        track = find_track(track)
+    return RandomLoops(purpose, track) if rehearse else Grounds(track)

@@ -49,6 +49,7 @@ class Simulator(World):
         cars: int = 1,
         seed: int = 0,
         purpose: Purpose = "drive",
+        rehearse: bool = False,
         view: View | None = None,
         frames: bool = True,
         car: Car | None = None,
@@ -71,7 +72,7 @@ class Simulator(World):
         self._purpose = purpose
         self._variety = variety or Variety()
         self._starts = starts or (_AWKWARD_STARTS if purpose == "practise" else _TIDY_STARTS)
-        self._grounds = open_grounds(track, purpose, cars)
+        self._grounds = open_grounds(track, purpose, cars, rehearse)
 
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
         self._mounts, self._looks = np.zeros(cars, MOUNT), np.zeros(cars, LOOK)
