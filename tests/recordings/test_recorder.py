@@ -94,8 +94,7 @@ def test_erasing_takes_the_last_recorded_seconds_of_this_drive_only(folder):
     assert recorder.erase_last(0.5) == 10
     drive(recorder, [600])
     assert recorder.count == 11
-    wait_until(lambda: read_recording(folder).deleted == 30)
-    assert numbers(folder) == [*range(5), *range(100, 110), 600]
+    wait_until(lambda: read_recording(folder).indexes.tolist() == [*range(15), 45])
     assert recorder.erase_last(60) == 11
     recorder.shutdown()
     assert numbers(folder) == list(range(5))
@@ -143,13 +142,13 @@ def test_two_drives_cannot_share_a_tub(folder):
 @pytest.mark.parametrize("world", [CAR, SIMULATOR])
 @pytest.mark.parametrize("warning", ["little free space", "a failed write"])
 def test_a_full_disk_stops_the_recording_and_not_the_car(folder, monkeypatch, world, warning):
-    def no_space(_):
-        raise OSError(errno.ENOSPC, "the disk is full")
+    def no_space(descriptor):
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(errno.ENOSPC, "the disk is full")
 
     recorder = Recorder(folder, world)
     drive(recorder, range(5))
     wait_until(lambda: 'current_index": 5' in (folder / "manifest.json").read_text())
-    time.sleep(0.2)
     if warning == "a failed write":
         monkeypatch.setattr(os, "fsync", no_space)
     else:
