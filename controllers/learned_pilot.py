@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from controllers.actions import ACTION_SIZE, Actions
+from controllers.actions import ACTION_SIZE, Actions, SteeringAverage
 from controllers.history import CommandHistory
 from srl.encoder import Encoder
 from srl.graph import Graph
@@ -63,6 +63,7 @@ class LearnedPilot(Pilot):
     def start(self, world: WorldInfo) -> None:
         self._world = world
         self._history = CommandHistory(world.cars, self.shape.history, self.shape.rate_hz)
+        self._average = SteeringAverage(world.cars, self.shape.actions.steering_average, self.shape.rate_hz)
         self._decided_at: np.ndarray | None = None
 
     def perceive(self, observation: Observation) -> Percept:
@@ -80,7 +81,7 @@ class LearnedPilot(Pilot):
         actions = self.choose(np.concatenate([percept.latent, history.reshape(len(now), -1)], axis=1))
         elapsed = np.where(first, period, period if self._decided_at is None else now - self._decided_at)
         self._decided_at = now
-        return self.shape.actions.commands(actions, applied, elapsed)
+        return self.shape.actions.commands(self._average.smooth(actions, now, first), applied, elapsed)
 
     def choose(self, inputs: np.ndarray) -> np.ndarray:
         """The actor's likeliest action."""
