@@ -8,6 +8,7 @@ from pydantic import Field
 
 from controllers.actions import ACTION_SIZE, Actions, SteeringAverage
 from controllers.history import CommandHistory
+from controllers.lookout import REASONS, Lookout, Trouble
 from srl.encoder import Encoder
 from srl.graph import Graph
 from vehicle.bundle import Bundle, read_bundle
@@ -15,7 +16,7 @@ from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept, Pilot
 from vehicle.settings import Settings, Widths
-from vehicle.world import Observation, WorldInfo
+from vehicle.world import THROTTLE, Observation, WorldInfo
 
 
 class PolicyShape(Settings):
@@ -26,6 +27,8 @@ class PolicyShape(Settings):
     hidden: Widths = (128, 128)
     """Widths of the actor's layers."""
     actions: Actions = Actions()
+    lookout: bool = True
+    """Cut the throttle when the track is out of sight, or the car is stuck."""
     rate_hz: float = Field(20.0, ge=1, le=1000)
     """The control rate that it learned at. Training takes it from the world."""
     car: Car = Car()
@@ -64,13 +67,19 @@ class LearnedPilot(Pilot):
         self._world = world
         self._history = CommandHistory(world.cars, self.shape.history, self.shape.rate_hz)
         self._average = SteeringAverage(world.cars, self.shape.actions.steering_average, self.shape.rate_hz)
+        self._lookout, self.trouble = Lookout(world.cars), None
         self._decided_at: np.ndarray | None = None
 
     def perceive(self, observation: Observation) -> Percept:
         return self.encoder.perceive(observation.need("frame"), self._world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
-        return self.drive(observation, percept, applied)
+        commands = self.drive(observation, percept, applied)
+        if self.shape.lookout and percept:
+            troubles = self._lookout.watch(observation.time, observation.first, percept, applied[:, THROTTLE])
+            commands[troubles != Trouble.NONE, THROTTLE] = 0
+            self.trouble = REASONS[troubles[0]]
+        return commands
 
     def drive(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
         """The policy's own commands."""

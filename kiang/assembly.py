@@ -7,6 +7,7 @@ from parts import channels
 from parts.donkey_sensors import build_sensor
 from parts.operators.controls import Controls, Notices, Readout, RecordWhen
 from parts.pilot_parts import Encoder, PilotSeat, Policy
+from parts.pilot_watch import PilotWatch
 from parts.recordings.recorder import Recorder
 from parts.safety_parts import Supervisor, Watchdog
 from parts.scoreboard import Scoreboard
@@ -75,6 +76,7 @@ def assemble(
     drive.add(WorldActuator(world, wheels), [channels.DECISION, _CAPTURE_TIME], _APPLIED)
 
     drive.add(controls.scoreboard, [channels.OBSERVATION, channels.CAPTURED], [channels.DEPARTED])
+    drive.add(PilotWatch(controls))
     if put_back:
         drive.add(Marshal(world), [channels.OBSERVATION], run_condition=channels.DEPARTED)
     if info.physical:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from vehicle.camera import Camera
 from vehicle.car import Car
@@ -30,6 +31,12 @@ class WorldRequest:
     camera: Camera | None = None
     config: CarConfig | None = None
     """The physical car's settings. Without them it reads ./car.toml."""
+    max_cte: float | None = None
+    """Metres from the centre line at which a car in an outside simulator has left the track."""
+    sim_path: Path | None = None
+    """An outside simulator to start, rather than use one that is running."""
+    sim_set: tuple[str, ...] = ()
+    """NAME=VALUE changes to an outside simulator's settings."""
 
 
 def _simulator(name: str, request: WorldRequest) -> World:
@@ -37,6 +44,7 @@ def _simulator(name: str, request: WorldRequest) -> World:
 
     return Simulator(
         name.partition(":")[2] or "loops",
+        conditions=name.partition(":")[0].lower(),
         cars=request.cars,
         seed=request.seed,
         purpose=request.purpose,
@@ -60,11 +68,23 @@ def _replay(name: str, request: WorldRequest) -> World:
     return Replay(open_recording(name.partition(":")[2]))
 
 
+def _donkey(name: str, request: WorldRequest) -> World:
+    from sim_bridge.donkey.settings import DonkeySettings
+    from sim_bridge.donkey.world import DonkeyWorld
+
+    settings = DonkeySettings().overridden(request.sim_set)
+    return DonkeyWorld(
+        name, settings, max_cte=request.max_cte, sim_path=request.sim_path, car=request.car, camera=request.camera
+    )
+
+
 # How a user writes the name: (the pattern that it matches, what opens it).
 WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
     "car": ("car", _physical_car),
     "sim": (r"sim(:.+)?", _simulator),
+    "wild": (r"wild(:.+)?", _simulator),
     "replay:REC": (r"replay:.+", _replay),
+    "donkey://HOST:PORT/SCENE": (r"donkey(://|-).*", _donkey),
 }
 
 

@@ -37,6 +37,7 @@ class KiangVectorEnv(VectorEnv):
         num_envs: int = 1,
         track: str | Path = RANDOM_LOOPS,
         observe: Literal["pixels", "state", "latent"] = "pixels",
+        conditions: str = "sim",
         view: View | None = None,
         encoder: Path | str | None = None,
         history: int = 8,
@@ -58,6 +59,7 @@ class KiangVectorEnv(VectorEnv):
         view = self._encoder.shape.view if self._encoder else view
         self._world = Simulator(
             str(track),
+            conditions=conditions,
             cars=num_envs,
             purpose=purpose,
             view=view,

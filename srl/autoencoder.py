@@ -13,12 +13,15 @@ _COLOUR_STRIDE = 8
 
 
 class EncoderNetwork(nn.Module):
-    """Frames as bytes [batch, height, width, 3] in; the latent's mean and log variance out."""
+    """Frames as bytes [batch, height, width, 3] in; the latent's mean and log variance out.
+
+    If it has a lane, two more follow: the lane with its expected error, and the horizon with the on-track logit.
+    """
 
     def __init__(self, shape: EncoderShape) -> None:
         super().__init__()
         self.edges = nn.Conv2d(3, shape.channels[0], 4, 2)
-        convolutions = [(nn.Conv2d(*sizes, 4, 2, 1), nn.ReLU(inplace=True)) for sizes in pairwise(shape.channels)]
+        convolutions = [(nn.Conv2d(*sizes, 3, 2, 1), nn.ReLU(inplace=True)) for sizes in pairwise(shape.channels)]
         self.convolutions = nn.Sequential(*(layer for pair in convolutions for layer in pair))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         with torch.no_grad():
@@ -33,10 +36,16 @@ class EncoderNetwork(nn.Module):
         self.mean = nn.Linear(shape.hidden, shape.latent_size)
         self.log_variance = nn.Linear(shape.hidden, shape.latent_size)
         nn.init.constant_(self.log_variance.bias, -5)
+        # The lane is read from the latent, which makes the latent carry it to the policy.
+        self.lane = nn.Linear(shape.latent_size, shape.lane_size + 1) if shape.lane_size else None
+        self.sight = nn.Linear(shape.hidden, 2) if shape.lane_size else None
 
-    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
         hidden = self.dense(self._features(frames))
-        return self.mean(hidden), self.log_variance(hidden)
+        mean, log_variance = self.mean(hidden), self.log_variance(hidden)
+        if self.lane is None or self.sight is None:
+            return mean, log_variance
+        return mean, log_variance, self.lane(mean), self.sight(hidden)
 
     def _features(self, frames: Tensor) -> Tensor:
         # Filters that sum to zero, on log brightness, answer to contrast whatever the light. Taking their size makes
@@ -49,7 +58,7 @@ class EncoderNetwork(nn.Module):
 
 
 class DecoderNetwork(nn.Module):
-    """A latent in. Out: the picture from 0 to 1, then, if it has a lane, the road's logits and the lane in metres."""
+    """A latent in. Out: the picture from 0 to 1, then, if it has a lane, each pixel's logit of being road."""
 
     def __init__(self, shape: EncoderShape) -> None:
         super().__init__()
@@ -63,12 +72,12 @@ class DecoderNetwork(nn.Module):
             nn.ConvTranspose2d(24, 16, 4, 2, 1),
             nn.ReLU(inplace=True),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        planes = 4 if shape.lane_size else 3
+        self._has_road = shape.lane_size > 0
+        planes = 3 + self._has_road
         self.blocks = nn.Linear(16, 2 * 2 * planes)
         self.blocks.weight.data = self.blocks.weight.data[:planes].repeat(4, 1)  # alike at first, so no chequerboard
         nn.init.zeros_(self.blocks.bias)
         self.tint = nn.Linear(shape.hidden, 3)
-        self.lane = nn.Linear(shape.latent_size, shape.lane_size) if shape.lane_size else None
 
     def forward(self, latent: Tensor) -> tuple[Tensor, ...]:
         hidden = self.dense(latent)
@@ -78,4 +87,4 @@ class DecoderNetwork(nn.Module):
         planes = blocks.view(-1, rows, columns, 2, depth // 2).transpose(2, 3).reshape(-1, 2 * rows, 2 * columns, depth // 4)
         planes = planes[:, : self._size[0], : self._size[1]]
         picture = planes[..., :3] + (0.4 + 0.2 * self.tint(hidden))[:, None, None]
-        return (picture,) if self.lane is None else (picture, 4 * planes[..., 3], self.lane(latent))
+        return (picture, 4 * planes[..., 3]) if self._has_road else (picture,)

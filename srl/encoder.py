@@ -21,7 +21,7 @@ class EncoderShape(Settings):
     """A variational autoencoder, or a plain one."""
     view: View = View()
     latent_size: int = Field(32, ge=2, le=1024)
-    channels: Widths = (8, 16, 32)
+    channels: Widths = (8, 24, 32)
     """Of each convolution. Each halves the picture."""
     hidden: int = Field(128, ge=8, le=4096)
     """Width of the dense layers."""
@@ -76,7 +76,19 @@ class Encoder:
         view = self.shape.view
         if world.view != view:
             frames = np.array([view.fit(frame, world.camera) for frame in frames])
-        return Percept(frames, self.graph(frames)[0])
+        latent, _, *labels = self.graph(frames)
+        if not labels:
+            return Percept(frames, latent)
+        lane, sight = labels
+        return Percept(
+            frames,
+            latent,
+            lane=lane[:, :-2].reshape(len(lane), -1, 2),
+            half_width=lane[:, -2],
+            lane_error=np.abs(lane[:, -1]),
+            horizon=sight[:, 0],
+            confidence=_sigmoid(sight[:, 1]),
+        )
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         """What the encoder kept of each frame, as RGB bytes."""
@@ -85,7 +97,11 @@ class Encoder:
     def decode_road(self, latents: np.ndarray) -> np.ndarray | None:
         """How surely each pixel is lane, from 0 to 1. None unless it learned from the simulator."""
         outputs = self.decoder(latents)
-        return (1 + np.tanh(outputs[1] / 2)) / 2 if len(outputs) > 1 else None
+        return _sigmoid(outputs[1]) if len(outputs) > 1 else None
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logits / 2)) / 2
 
 
 def as_bytes(pictures: np.ndarray) -> np.ndarray:

@@ -22,17 +22,19 @@ class Frames(NamedTuple):
     road: np.ndarray | None = None
     """How much of each pixel is lane, from 0 to 255."""
     lane: np.ndarray | None = None
-    """In metres: x and y of each centre-line point ahead, then the lane's half width."""
+    """In metres: x and y of each centre-line point ahead, then the lane's half width. NaN if it cannot be seen."""
+    sight: np.ndarray | None = None
+    """The horizon's image coordinate; and 1 on a track, 0 with none in view, or NaN where that is debatable."""
 
     def mirrored(self, which: np.ndarray) -> "Frames":
-        pictures, road, lane = (None if array is None else array.copy() for array in self)
+        pictures, road, lane = (None if array is None else array.copy() for array in self[:3])
         assert pictures is not None
         for i in np.flatnonzero(which):
             pictures[i] = cv2.flip(pictures[i], 1)
         if road is not None and lane is not None:
             road[which] = road[which, :, ::-1]
             lane[which, 1::2] *= -1
-        return Frames(pictures, road, lane)
+        return Frames(pictures, road, lane, self.sight)
 
 
 class FrameSource(NamedTuple):

@@ -22,6 +22,8 @@ class EncoderRecipe(Settings):
     """Of the road's summed cross-entropy, on simulator frames."""
     lane_weight: float = Field(40.0, ge=0)
     """Of the lane's summed error in metres, on simulator frames."""
+    anchor_weight: float = Field(10.0, ge=0)
+    """With --from: of the latent's summed squared drift from the first encoder's. It keeps a policy working."""
     decoded_share: float = Field(1 / 8, gt=0, le=1)
     """Share of a batch of simulator frames that is decoded. The lane is far cheaper, and teaches more."""
     sheets: int = Field(5, ge=1, le=1000)

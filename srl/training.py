@@ -1,8 +1,9 @@
-"""Training the autoencoder or the VAE (Kingma and Welling, 2014) to undo augmentation."""
+"""Training an encoder."""
 
 import itertools
 import math
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,65 +19,13 @@ from srl.autoencoder import DecoderNetwork, EncoderNetwork
 from srl.encoder import Encoder, EncoderShape, as_bytes
 from srl.export import export, load_weights
 from srl.frames import Frames, FrameSource
+from srl.objective import Objective
 from srl.recipe import EncoderRecipe
 from srl.sheets import SHEET_FRAMES, tint_road, write_sheet
 from vehicle.budget import Budget
 from vehicle.errors import KiangError
 
 _BATCHES_AHEAD = 8
-
-
-class _Model(nn.Module):
-    def __init__(self, shape: EncoderShape, recipe: EncoderRecipe) -> None:
-        super().__init__()
-        self.encoder, self.decoder = EncoderNetwork(shape), DecoderNetwork(shape)
-        self._variational, self._recipe = shape.kind == "vae", recipe
-
-    def loss(self, spoilt: np.ndarray, clean: Frames) -> Tensor:
-        recipe = self._recipe
-        latent, log_variance = self.encoder(torch.from_numpy(spoilt))
-        loss = torch.zeros(())
-        if self._variational:
-            loss = recipe.kl_weight * 0.5 * (latent.square() + log_variance.exp() - log_variance - 1).sum(1).mean()
-            latent = latent + (log_variance / 2).exp() * torch.randn_like(latent)
-
-        count = len(latent) if clean.lane is None else math.ceil(recipe.decoded_share * len(latent))
-        picture, *road = self.decoder(latent[:count])
-        target = torch.from_numpy(clean.pictures[:count]) / 255
-        picture_error = functional.mse_loss(picture, target, reduction="sum") / count
-        if clean.lane is None or clean.road is None or self.decoder.lane is None:
-            return loss + picture_error
-        target = torch.from_numpy(clean.road[:count]) / 255
-        road_error = functional.binary_cross_entropy_with_logits(road[0], target, reduction="sum") / count
-        errors = functional.smooth_l1_loss(
-            self.decoder.lane(latent), torch.from_numpy(clean.lane), beta=0.03, reduction="none"
-        )
-        lane_error = (errors * _lane_weights(errors.shape[1])).sum(1).mean()
-        return (
-            loss
-            + recipe.picture_weight * picture_error
-            + recipe.road_weight * road_error
-            + recipe.lane_weight * lane_error
-        )
-
-    @torch.no_grad()
-    def validate(self, frames: Frames) -> tuple[dict[str, float], list[np.ndarray]]:
-        """Errors on held-out frames, and the layers of a sheet."""
-        picture, *labels = (out.numpy() for out in self.decoder(self.encoder(torch.from_numpy(frames.pictures))[0]))
-        errors = {"picture_rmse": float(np.sqrt(np.mean((picture - frames.pictures / np.float32(255)) ** 2)))}
-        shown = np.linspace(0, len(picture) - 1, min(SHEET_FRAMES, len(picture))).astype(int)
-        layers = [frames.pictures[shown], as_bytes(picture[shown])]
-        if labels:
-            layers.append(tint_road(frames.pictures[shown], labels[0][shown] > 0))
-        if labels and frames.lane is not None:
-            errors["lane_error_m"] = float(np.abs(labels[1] - frames.lane)[:, 1::2].mean())
-        return errors, layers
-
-
-def _lane_weights(size: int) -> Tensor:
-    """Near points count for more than far ones, which the picture can barely tell."""
-    nearness = torch.linspace(1.5, 0.3, size // 2).repeat_interleave(2)
-    return torch.cat([nearness, torch.tensor([2.0])])
 
 
 def train_encoder(
@@ -93,13 +42,14 @@ def train_encoder(
     lanes = [source.validation.lane for source in sources if source.validation.lane is not None]
     torch.set_num_threads(min(max((os.cpu_count() or 1) - bool(lanes), 1), 4))  # the simulator keeps one core busy
     shape = start.shape if start else recipe.shape.model_copy(update={"lane_size": lanes[0].shape[1] if lanes else 0})
-    model = _Model(shape, recipe)
+    model = Objective(shape, recipe, start)
     if start:
         load_weights(model.encoder, start.graph)
         load_weights(model.decoder, start.decoder)
-    elif model.decoder.lane is not None:
-        model.decoder.lane.bias.data = torch.from_numpy(lanes[0].mean(axis=0))
-    optimiser = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), fused=True)
+    elif model.encoder.lane is not None:
+        model.encoder.lane.weight.data *= 0.3
+        model.encoder.lane.bias.data[:-1] = torch.from_numpy(np.nanmean(lanes[0], axis=0))
+    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     for stale in folder.glob("sheet_*.png"):
         stale.unlink()
 
@@ -127,11 +77,14 @@ def train_encoder(
     examples = sources[0].validation.pictures.take(range(4), axis=0, mode="wrap")
     graph = export(model.encoder, examples)
     decoder = export(model.decoder, graph(examples)[0])
-    return Encoder(shape, graph, decoder.model, made | {"seed": seed, "steps": budget.steps_done, "validation": errors})
+    # Encoders of one line keep each other's latents, so they can serve the same policy.
+    line = start.made.get("line") if start else zlib.crc32(graph.model)
+    made = made | {"seed": seed, "steps": budget.steps_done, "validation": errors, "line": line}
+    return Encoder(shape, graph, decoder.model, made)
 
 
 def _review(
-    model: _Model, sources: Sequence[FrameSource], log: SummaryWriter, folder: Path, step: int
+    model: Objective, sources: Sequence[FrameSource], log: SummaryWriter, folder: Path, step: int
 ) -> dict[str, float]:
     """Validate on each source. Where two give the same measure, the first source's is reported."""
     errors: dict[str, float] = {}

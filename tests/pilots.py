@@ -10,10 +10,10 @@ def _untrained_pilot():
     from kiang.pilots import SHIPPED_ENCODER
     from srl.encoder import Encoder
 
-    return Apprentice(Recipe(), Encoder.load(SHIPPED_ENCODER), seed=0, made={}).pilot(0)
+    return Apprentice(Recipe().overridden(["policy.lookout=false"]), Encoder.load(SHIPPED_ENCODER), seed=0, made={}).pilot(0)
 
 
 def untrained_pilot_file(path):
-    """A real pilot file whose actor has random weights: about half throttle, and steering that follows the picture."""
+    """A real pilot file whose actor has random weights: about half throttle, whatever the picture."""
     _untrained_pilot().save(path)
     return path

@@ -4,7 +4,6 @@ Image coordinates are (right, down) from the picture's centre, in half picture w
 The lens is the division model (Fitzgibbon, 2001): the point at radius r looks along (right, down, f·(1 - k·r²)).
 """
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from pydantic import Field
 
 from vehicle.settings import Settings
 
+WIDEST_FOV_DEG = 170
 SensorCrop = Literal["full", "centre"]
 """How much of the sensor a picture shows. Stock Donkeycar usually gets only the centre."""
 
@@ -27,7 +27,7 @@ class Camera(Settings):
     """Tilt to the right, seen from behind."""
     forward: float = Field(0.05, ge=-5, le=5)
     """Metres ahead of the middle of the wheelbase."""
-    fov_deg: float = Field(110.0, ge=20, le=170)
+    fov_deg: float = Field(110.0, ge=20, le=WIDEST_FOV_DEG)
     """Field of view across the picture's width."""
     distortion: float = Field(0.2, ge=0, le=0.9)
     """Barrel distortion: 0 keeps straight lines straight, 0.5 is a strong fisheye."""
@@ -35,7 +35,7 @@ class Camera(Settings):
     @property
     def focal_length(self) -> float:
         """In half picture widths."""
-        return 1 / (math.tan(math.radians(self.fov_deg) / 2) * (1 - self.distortion))
+        return float(focal_length(self.fov_deg, self.distortion))
 
     @property
     def mount(self) -> np.ndarray:
@@ -49,11 +49,18 @@ class Camera(Settings):
 
     def project(self, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The image points (right, down) that see `rays`: the inverse of `rays`."""
-        ahead, left, up = np.moveaxis(rays, -1, 0)
-        focal = self.focal_length
-        root = np.sqrt(ahead**2 + 4 * self.distortion * focal**2 * (left**2 + up**2))
-        scale = 2 * focal / np.maximum(ahead + root, 1e-9)
-        return -left * scale, -up * scale
+        return project(rays, self.focal_length, self.distortion)
+
+
+def focal_length(fov_deg: np.ndarray | float, distortion: np.ndarray | float) -> np.ndarray:
+    return 1 / (np.tan(np.radians(fov_deg) / 2) * (1 - distortion))
+
+
+def project(rays: np.ndarray, focal: np.ndarray | float, distortion: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    ahead, left, up = np.moveaxis(rays, -1, 0)
+    root = np.sqrt(ahead**2 + 4 * distortion * focal**2 * (left**2 + up**2))
+    scale = 2 * focal / np.maximum(ahead + root, 1e-9)
+    return -left * scale, -up * scale
 
 
 def mount_rotation(pitch: np.ndarray, roll: np.ndarray) -> np.ndarray:

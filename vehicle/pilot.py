@@ -16,6 +16,15 @@ class Percept:
     frame: np.ndarray
     """The frames fitted to the pilot's view."""
     latent: np.ndarray
+    lane: np.ndarray | None = None
+    """Centre-line points ahead in the car's frame [cars, points, 2]. This and the rest need a simulator's labels."""
+    half_width: np.ndarray | None = None
+    lane_error: np.ndarray | None = None
+    """How far off it expects those points to be, in metres."""
+    horizon: np.ndarray | None = None
+    """The horizon's image coordinate: half picture widths below the picture's centre."""
+    confidence: np.ndarray | None = None
+    """The chance that the car is on a track that it can see."""
 
 
 class Pilot(ABC):
@@ -23,6 +32,8 @@ class Pilot(ABC):
 
     view: View | None = None
     """The picture that it wants, or None if it uses no camera."""
+    trouble: str | None = None
+    """Why it has cut the first car's throttle, for as long as it has."""
 
     @abstractmethod
     def start(self, world: WorldInfo) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from kiang import __version__
-from kiang.training.job import Job, Trained
+from kiang.training.job import Job, Trained, is_wild, short_name, with_rehearsal
+from kiang.pilots import pilot_path
 from parts.recordings.reader import open_recording
 from parts.recordings.recording import Recording
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
@@ -21,12 +22,17 @@ from vehicle.view import View
 
 
 def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) -> Trained:
-    """With no recordings, it learns from the simulator's random loops."""
+    """With no recordings it learns from the simulator's random loops. One that began there keeps rehearsing them."""
     recordings = [open_recording(path) for path in data]
-    world = world or (None if recordings else "sim")
-    start = Encoder.load(job.start) if job.start else None
+    start = Encoder.load(pilot_path(job.start)) if job.start else None
+    if not recordings or (start and start.shape.lane_size):
+        world = world or "sim"
+    if start and world:
+        world = with_rehearsal(world, start.made)
     recipe = EncoderRecipe() if world else EncoderRecipe(batch_size=32)  # every recorded frame is decoded, at a cost
-    shape = start.shape if start else recipe.shape.model_copy(update={"view": _view_of(recordings)})
+    if start:
+        recipe = EncoderRecipe(batch_size=32, steps=1200, learning_rate=1e-3)
+    shape = start.shape if start else recipe.shape.model_copy(update={"view": _view_of(recordings, world)})
     recipe = recipe.model_copy(update={"shape": shape}).overridden(job.overrides)
     if start and recipe.shape != start.shape:
         raise KiangError(f"--from {job.start} fixes the encoder's kind, view and sizes; leave those options out")
@@ -37,25 +43,26 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
         drives = (_fitted(recording, path, view) for recording, path in zip(recordings, data, strict=True))
         sources.append(recorded_frames(drives, view, recipe.batch_size, job.seed))
     if world:
+        from sim_bridge.builtin.conditions import CONDITIONS
         from sim_bridge.builtin.snapshots import simulated_frames
 
         kind, _, track = world.partition(":")
-        if kind.lower() != "sim":
+        if kind.lower() not in CONDITIONS:
             raise KiangError(f"record {world} first, with `kiang drive --record DIR`, and pass that as --data")
-        sources.append(simulated_frames(track or RANDOM_LOOPS, view, recipe.batch_size, job.seed))
+        sources.append(simulated_frames(kind.lower(), track or RANDOM_LOOPS, view, recipe.batch_size, job.seed, start is not None))
 
-    learned_from = [path.resolve().name for path in data] + ([world.partition(":")[0]] if world else [])
-    made = {"kiang": __version__, "learned_from": learned_from}
+    made = {"kiang": __version__, "recordings": [path.resolve().name for path in data], "world": world and short_name(world)}
     encoder = train_encoder(sources, recipe, budget, run_folder(job.out), job.seed, made, start)
     path = unfinished(job.out) if budget.interrupted and job.out.exists() else job.out
     encoder.pack().write(path)
     return Trained(path, budget.interrupted, encoder.made)
 
 
-def _view_of(recordings: Sequence[Recording]) -> View:
+def _view_of(recordings: Sequence[Recording], world: str | None) -> View:
     """The first recording's. Frames from other cameras are fitted to it."""
     if not recordings:
-        return View(camera=Camera())
+        # In `wild` every car has another camera, so there is none to remap frames to, and the horizon may be higher.
+        return View(width=80, height=40, crop_top=0.2, crop_bottom=0.1) if is_wild(world) else View(camera=Camera())
     first = recordings[0]
     rows, columns, _ = first.frame(0).shape
     aspect = float(np.clip(columns / rows, 0.5, 4))

@@ -33,7 +33,17 @@ class Trained(NamedTuple):
     made: dict[str, Any]
 
 
+def short_name(world: str) -> str:
+    """For a file's record of how it was made: without the folders of a track file, which are nobody else's business."""
+    kind, colon, place = world.partition(":")
+    return f"{kind}{colon}{Path(place).name}"
+
+
+def is_wild(world: str | None) -> bool:
+    return str(world).lower().startswith("wild")
+
+
 def with_rehearsal(world: str, made: dict[str, Any]) -> str:
     """What learned among the looks and cars of `wild` goes on among them, or it would forget all but the plain ones."""
     kind, colon, track = world.partition(":")
-    return f"wild{colon}{track}" if kind.lower() == "sim" and str(made.get("world")).startswith("wild") else world
+    return f"wild{colon}{track}" if kind.lower() == "sim" and is_wild(made.get("world")) else world

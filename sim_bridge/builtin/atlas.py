@@ -9,11 +9,12 @@ from sim_bridge.builtin.compiled import kernel, record
 from sim_bridge.tracks.track import Track
 
 POINT = record("x y cos sin curvature half_width distance heading")
-SHEET = record("spacing length left bottom cell", "points closed columns rows")
+SHEET = record("spacing length west south east north left bottom cell", "points closed columns rows")
 TILE_BITS = 4
-TILE = 1 << TILE_BITS
+TILE_SIDE = 1 << TILE_BITS
 _CELLS_PER_WIDTH = 6
 _MAX_TILES_ACROSS = 4096
+_RUN_OFF = 3.0  # metres of floor around an open track
 _SHOULDER = 0.25  # how far beyond the lane's edge the map reaches, in lane widths
 
 
@@ -41,16 +42,19 @@ class Atlas:
 
         width = 2 * float(np.median(track.half_width))
         extent = np.ptp(track.points, axis=0)
-        cell = max(width / _CELLS_PER_WIDTH, extent.max() / (_MAX_TILES_ACROSS * TILE))
+        cell = max(width / _CELLS_PER_WIDTH, extent.max() / (_MAX_TILES_ACROSS * TILE_SIDE))
         margin = _SHOULDER * width + cell
         border = track.half_width.max() + margin + 2 * cell
         left, bottom = track.points.min(axis=0) - border
-        across, up = np.ceil((extent + 2 * border) / (cell * TILE)).astype(int)
-        self.sheets[slot] = (track.spacing, track.length, left, bottom, cell, count, track.closed, across, up)
+        across, up = np.ceil((extent + 2 * border) / (cell * TILE_SIDE)).astype(int)
+        bounds = (*track.points.min(axis=0) - width / 2, *track.points.max(axis=0) + width / 2)
+        if not track.closed:
+            bounds = (*np.subtract(bounds[:2], _RUN_OFF), *np.add(bounds[2:], _RUN_OFF))
+        self.sheets[slot] = (track.spacing, track.length, *bounds, left, bottom, cell, count, track.closed, across, up)
         tiles = np.zeros(across * up, np.int32)
         cells = np.zeros(0, np.int32)
         for _ in range(2):  # the first pass only counts the tiles
-            cells = np.zeros((tiles.max() + 1) * TILE * TILE, np.int32)
+            cells = np.zeros((tiles.max() + 1) * TILE_SIDE * TILE_SIDE, np.int32)
             _map_floor(points, self.sheets[slot : slot + 1], margin, tiles, cells)
 
         self.tracks[slot] = track
@@ -82,7 +86,7 @@ def _map_floor(points: np.ndarray, sheets: np.ndarray, margin: float, tiles: np.
                 if tiles[tile] == 0:
                     numbered += 1
                     tiles[tile] = numbered
-                cell = (tiles[tile] * TILE + (row & (TILE - 1))) * TILE + (column & (TILE - 1))
+                cell = (tiles[tile] * TILE_SIDE + (row & (TILE_SIDE - 1))) * TILE_SIDE + (column & (TILE_SIDE - 1))
                 if cell >= len(cells):
                     continue
                 floor_x, floor_y = sheet.left + (column + 0.5) * sheet.cell, sheet.bottom + (row + 0.5) * sheet.cell

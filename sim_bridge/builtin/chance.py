@@ -18,6 +18,9 @@ class Chance:
     def __init__(self, seed: str, episodes: np.ndarray) -> None:
         self._keys = _scramble(episodes.astype(np.uint64) * _GOLDEN + np.uint64(zlib.crc32(seed.encode())))
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
     def uniform(self, topic: str, count: int) -> np.ndarray:
         """Numbers in [0, 1), [episodes, count]. Each topic has its own, so a new one changes no other."""
         counters = (np.arange(count, dtype=np.uint64) + np.uint64(zlib.crc32(topic.encode()))) * _GOLDEN
@@ -25,3 +28,7 @@ class Chance:
 
     def signed(self, topic: str, count: int) -> np.ndarray:
         return 2 * self.uniform(topic, count) - 1
+
+    def peaked(self, topic: str, count: int) -> np.ndarray:
+        """From -1 to 1, and likeliest near 0."""
+        return self.signed(topic, 2 * count).reshape(-1, count, 2).mean(axis=2)

@@ -7,7 +7,9 @@ import numba
 import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+# Kernels allocate nothing, so they do without Numba's reference counting, which would keep loops from becoming SIMD.
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
@@ -15,9 +17,14 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+def stage(function: _Function) -> _Function:
+    """A loop that a kernel calls."""
+    return cast(_Function, numba.njit(**_INNER, **_OPTIONS)(function))
+
+
 def helper(function: _Function) -> _Function:
-    """Called from a kernel in the same file: Numba's cache does not notice a change in any other."""
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    """Arithmetic inside a loop, which must be inlined for the loop to become SIMD."""
+    return cast(_Function, numba.njit(forceinline=True, **_INNER, **_OPTIONS)(function))
 
 
 def record(floats: str, integers: str = "") -> np.dtype:

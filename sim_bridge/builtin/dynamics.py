@@ -22,12 +22,12 @@ _AT_REST = 0.05
 
 
 @kernel
-def advance(bodies: np.ndarray, cars: np.ndarray, sent: np.ndarray, commands: np.ndarray, period: float) -> None:
-    """Move every car on by `period`. `sent` [cars, steps, 2] holds its recent commands, newest first."""
-    substeps = math.ceil(period / _SUBSTEP - 1e-9)
-    dt = period / substeps
+def advance(bodies: np.ndarray, cars: np.ndarray, sent: np.ndarray, commands: np.ndarray, periods: np.ndarray) -> None:
+    """Move every car on by its period. `sent` [cars, steps, 2] holds its recent commands, newest first."""
     for i in range(len(bodies)):
-        body, car = bodies[i], cars[i]
+        body, car, period = bodies[i], cars[i], periods[i]
+        substeps = math.ceil(period / _SUBSTEP - 1e-9)
+        dt = period / substeps
         for axis in range(2):
             for age in range(sent.shape[1] - 1, 0, -1):
                 sent[i, age, axis] = sent[i, age - 1, axis]

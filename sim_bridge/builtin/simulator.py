@@ -8,19 +8,23 @@ import numpy as np
 from sim_bridge.builtin.chance import Chance
 from sim_bridge.builtin.dynamics import BODY, advance
 from sim_bridge.builtin.grounds import open_grounds
-from sim_bridge.builtin.look import LOOK, random_looks
-from sim_bridge.builtin.renderer import Renderer
+from sim_bridge.builtin.picture.looks import LOOK
+from sim_bridge.builtin.picture.renderer import Renderer
+from sim_bridge.builtin.picture.styles import blind
+from sim_bridge.builtin.conditions import CONDITIONS
 from sim_bridge.builtin.survey import LANE_AHEAD, PLACE, TRUTHS, survey
 from sim_bridge.builtin.variety import CAR, MOUNT, Variety
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
 from sim_bridge.tracks.track import Track
-from vehicle.camera import Camera
+from vehicle.camera import Camera, project
 from vehicle.car import Car
 from vehicle.errors import KiangError
+from vehicle.settings import nearest
 from vehicle.view import View
 from vehicle.world import Observation, Purpose, World, WorldInfo
 
 MAX_CARS = 100_000
+_ASTRAY = 4.0
 
 
 class Starts(NamedTuple):
@@ -31,6 +35,8 @@ class Starts(NamedTuple):
     heading_deg: float
     along_open_track: float = 0.0
     """The share of an open track that it may skip. On a loop it may start anywhere."""
+    lost: float = 0.0
+    """The share of episodes with no track to see. Half as many again start far off the lane."""
 
 
 _TIDY_STARTS, _AWKWARD_STARTS = Starts(0.5, 15), Starts(0.9, 40)
@@ -46,6 +52,7 @@ class Simulator(World):
         self,
         track: str | Track = RANDOM_LOOPS,
         *,
+        conditions: str = "sim",
         cars: int = 1,
         seed: int = 0,
         purpose: Purpose = "drive",
@@ -63,24 +70,26 @@ class Simulator(World):
             raise KiangError(f"the simulator takes 1 to {MAX_CARS:,} cars, not {cars}")
         if not 1 <= rate_hz <= 1000:
             raise KiangError(f"the simulator runs at 1 to 1,000 frames a second, not {rate_hz}")
-        self._camera = camera or (view and view.camera) or Camera()
+        if conditions not in CONDITIONS:
+            raise KiangError(f"there are no conditions called {conditions}; {nearest(conditions, CONDITIONS)}")
+        self._conditions = usual = CONDITIONS[conditions]
+        self._camera = camera or (view and view.camera) or usual.camera
         direct = view if view and view.camera in (None, self._camera) else None
-        name = "sim" if track == RANDOM_LOOPS or isinstance(track, Track) else f"sim:{track}"
-        self.info = WorldInfo(name, cars, rate_hz, car or Car(), self._camera, view=direct, waits=True)
-        drawn = (direct or View.whole(160, 120)).model_copy(update={"camera": self._camera})
-        self._renderer = Renderer(drawn) if frames else None
+        name = conditions if track == RANDOM_LOOPS or isinstance(track, Track) else f"{conditions}:{track}"
+        self.info = WorldInfo(name, cars, rate_hz, car or usual.car, self._camera, view=direct, waits=True)
+        self._renderer = Renderer(direct or View.whole(160, 120)) if frames else None
         self._purpose = purpose
-        self._variety = variety or Variety()
+        self._variety = variety or usual.variety
         self._starts = starts or (_AWKWARD_STARTS if purpose == "practise" else _TIDY_STARTS)
         self._grounds = open_grounds(track, purpose, cars, rehearse)
 
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
         self._mounts, self._looks = np.zeros(cars, MOUNT), np.zeros(cars, LOOK)
         longest_delay = self.info.car.delay * (1 + self._variety.delay)
-        self._sent = np.zeros((cars, math.ceil(longest_delay * rate_hz) + 1, 2), np.float32)
+        self._sent = np.zeros((cars, math.ceil(longest_delay * rate_hz / (1 - self._variety.frame_period)) + 1, 2), np.float32)
         self._ages, self._laps = np.zeros(cars, np.int64), np.zeros(cars, np.int64)
         self._courses, self._lap_started, self._lap_times, self._ideal_lap_times = np.zeros((4, cars))
-        self._steps = 0
+        self._steps, self._periods, self._lags = 0, np.full(cars, 1 / rate_hz), np.zeros(cars)
         self.reseed(seed)
 
     def reseed(self, seed: int) -> None:
@@ -103,15 +112,23 @@ class Simulator(World):
         commands = np.asarray(commands, np.float32)
         if commands.shape != (self.info.cars, 2) or not np.isfinite(commands).all():
             raise KiangError(f"a command must be finite steering and throttle for each of {self.info.cars} cars")
-        advance(self._bodies, self._cars, self._sent, commands.clip(-1, 1, order="C"), 1 / self.info.rate_hz)
+        advance(self._bodies, self._cars, self._sent, commands.clip(-1, 1, order="C"), self._periods)
+        self._lags += self._periods - 1 / self.info.rate_hz
         self._steps += 1
         self._ages += 1
 
     def observe(self) -> Observation:
-        return self.observe_with_road(False)[0]
+        return self._observe(with_road=False)[0]
 
-    def observe_with_road(self, wanted: bool = True) -> tuple[Observation, np.ndarray | None]:
-        """An observation, and how much of each of its pixels is lane, from 0 to 255."""
+    def observe_labelled(self) -> tuple[Observation, np.ndarray, np.ndarray]:
+        """An observation, how much of each pixel is lane (0 to 255), and the horizon's image coordinate."""
+        observation, road = self._observe(with_road=True)
+        assert road is not None
+        road[self._looks["trackless"] > 0] = 0
+        _, horizon = project(self._mounts["rotation"][:, 0], self._mounts["focal_length"], self._mounts["distortion"])
+        return observation, road, horizon
+
+    def _observe(self, with_road: bool) -> tuple[Observation, np.ndarray | None]:
         count, atlas, places, bodies = self.info.cars, self._grounds.atlas, self._places, self._bodies
         if self._to_place.any():
             self._place(np.flatnonzero(self._to_place))
@@ -123,11 +140,11 @@ class Simulator(World):
         frame = road = None
         if self._renderer:
             frame, road = self._renderer.draw(
-                atlas, places["slot"], bodies, self._mounts, self._looks, self._ages, wanted
+                atlas, places["slot"], bodies, self._mounts, self._looks, self._ages, with_road
             )
         offset, half_width = places["offset"].copy(), places["half_width"].copy()
         observation = Observation(
-            time=np.full(count, self.now()),
+            time=self.now() + self._lags,
             first=self._ages == 0,
             frame=frame,
             speed=bodies["speed"].copy(),
@@ -152,14 +169,19 @@ class Simulator(World):
         self._cars[cars] = self._variety.cars(self.info.car, chance)
         if self._renderer:
             self._mounts[cars] = self._variety.mounts(self._camera, chance)
-            self._looks[cars] = random_looks(chance)
+            looks = self._conditions.looks(chance)
+            if self._starts.lost:
+                blind(looks, chance, self._starts.lost)
+            self._looks[cars] = looks
+        if self._variety.frame_period and self.info.cars > 1:
+            self._periods[cars] = self._variety.periods(self.info.rate_hz, chance)
 
         slots = self._grounds.assign(cars, self._seed, self._episodes[cars])
         sheets = self._grounds.atlas.sheets[slots]
-        where, *draws = chance.signed("start", 5).T
-        aside, askew = (draws[0] + draws[1]) / 2, (draws[2] + draws[3]) / 2
+        where, astray = chance.uniform("place", 2).T
+        aside, askew = chance.peaked("start", 2).T * np.where(astray < self._starts.lost / 2, _ASTRAY, 1)
         reach = np.where(sheets["closed"], 1.0, self._starts.along_open_track)
-        index = ((where + 1) / 2 * reach * sheets["points"]).astype(np.int64)
+        index = (where * reach * sheets["points"]).astype(np.int64)
         point = self._grounds.atlas.points[slots, index]
         # Inside a corner that is tighter than the lane is wide, part of the lane belongs to the stretch beyond it.
         room = np.minimum(point["half_width"], 0.9 / np.maximum(np.abs(point["curvature"]), 1e-6))
@@ -176,7 +198,7 @@ class Simulator(World):
         progress, line = self._places["progress"], (self._laps + 1) * self._courses
         for car in np.flatnonzero(progress >= line).tolist():
             past_line = (progress[car] - line[car]) / (progress[car] - progress_before[car])
-            crossed = (self._ages[car] - past_line) / self.info.rate_hz
+            crossed = (self._ages[car] - past_line) * self._periods[car]
             self._laps[car] += 1
             self._lap_times[car], self._lap_started[car] = crossed - self._lap_started[car], crossed
             ideal_speed = self.track(car).ideal_speed(self._cars["top_speed"][car], self._cars["grip"][car])

@@ -5,16 +5,22 @@ from pydantic import Field
 
 from sim_bridge.builtin.chance import Chance
 from sim_bridge.builtin.compiled import record
-from vehicle.camera import Camera, mount_rotation
+from vehicle.camera import WIDEST_FOV_DEG, Camera, focal_length, mount_rotation
 from vehicle.car import Car
 from vehicle.settings import Settings
 
 CAR = record(" ".join(Car.model_fields))
-MOUNT = np.dtype([("rotation", "f8", (3, 3)), ("height", "f8"), ("forward", "f8"), ("zoom", "f8")])
+MOUNT = np.dtype(
+    [("rotation", "f4", (3, 3)), *((name, "f4") for name in ("height", "forward", "focal_length", "distortion"))],
+    align=True,
+)
 
 
 class Variety(Settings):
-    """Each value is drawn evenly within this share either side of the nominal one, unless it says otherwise."""
+    """Each value is drawn within this share either side of the nominal one, unless it says otherwise.
+
+    The car's are drawn evenly. The camera's are likelier near the nominal.
+    """
 
     wheelbase: float = Field(0.15, ge=0, lt=1)
     full_lock_deg: float = Field(0.08, ge=0, lt=1)
@@ -28,11 +34,14 @@ class Variety(Settings):
     delay: float = Field(0.5, ge=0, le=1)
     battery_sag: float = Field(1.0, ge=0, le=1)
     grip: float = Field(0.12, ge=0, lt=1)
-    camera_height: float = Field(0.08, ge=0, lt=1)
-    camera_zoom: float = Field(0.04, ge=0, lt=1)
-    camera_pitch_deg: float = Field(2.0, ge=0, le=30)
+    frame_period: float = Field(0.0, ge=0, le=0.7)
+    """Each car then keeps its own time. A car that is alone keeps the nominal rate."""
+    camera_height: float = Field(0.11, ge=0, lt=1)
+    camera_fov: float = Field(0.04, ge=0, lt=1)
+    camera_distortion: float = Field(0.2, ge=0, le=1)
+    camera_pitch_deg: float = Field(3.0, ge=0, le=30)
     """Added to the nominal pitch."""
-    camera_roll_deg: float = Field(1.0, ge=0, le=30)
+    camera_roll_deg: float = Field(1.5, ge=0, le=30)
     """Added to the nominal roll."""
 
     @classmethod
@@ -46,14 +55,19 @@ class Variety(Settings):
         scale = np.where([name == "steering_trim" for name in names], 1.0, centre)
         return (centre + scale * spread * chance.signed("car", len(names))).view(CAR)[:, 0]
 
+    def periods(self, rate_hz: float, chance: Chance) -> np.ndarray:
+        return (1 + self.frame_period * chance.signed("rate", 1)[:, 0]) / rate_hz
+
     def mounts(self, nominal: Camera, chance: Chance) -> np.ndarray:
-        height, zoom, pitch, roll = chance.signed("camera", 4).T
+        height, fov, distortion, pitch, roll = chance.peaked("camera", 5).T
+        fov_deg = np.minimum(nominal.fov_deg * (1 + self.camera_fov * fov), WIDEST_FOV_DEG)
+        # People aim a camera by where the horizon falls, so a wider one is tilted further.
+        pitch_deg = (nominal.pitch_deg + self.camera_pitch_deg * pitch) * fov_deg / nominal.fov_deg
         mounts = np.empty(len(height), MOUNT)
         mounts["rotation"] = mount_rotation(
-            np.radians(nominal.pitch_deg + self.camera_pitch_deg * pitch),
-            np.radians(nominal.roll_deg + self.camera_roll_deg * roll),
+            np.radians(pitch_deg), np.radians(nominal.roll_deg + self.camera_roll_deg * roll)
         )
-        mounts["height"] = nominal.height * (1 + self.camera_height * height)
-        mounts["forward"] = nominal.forward
-        mounts["zoom"] = 1 + self.camera_zoom * zoom
+        mounts["height"], mounts["forward"] = nominal.height * (1 + self.camera_height * height), nominal.forward
+        mounts["distortion"] = np.minimum(nominal.distortion * (1 + self.camera_distortion * distortion), 0.9)
+        mounts["focal_length"] = focal_length(fov_deg, mounts["distortion"])
         return mounts
