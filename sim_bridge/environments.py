@@ -75,7 +75,11 @@ class KiangVectorEnv(VectorEnv):
         self._step: Step | None = None
 
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.metadata = {"render_modes": _RENDER_MODES, "render_fps": rate_hz, "autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.metadata = {
+            "render_modes": _RENDER_MODES,
+            "render_fps": rate_hz,
+            "autoreset_mode": AutoresetMode.NEXT_STEP,
+        }
         if observe == "pixels":
             drawn = self._world.info.view or View.whole(160, 120)
             self.single_observation_space = spaces.Box(0, 255, (drawn.height, drawn.width, 3), np.uint8)

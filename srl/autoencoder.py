@@ -84,7 +84,9 @@ class DecoderNetwork(nn.Module):
         seed = self.seed(hidden).relu().view(-1, *self._seed_shape).permute(0, 3, 1, 2)
         blocks = self.blocks(self.enlarge(seed).permute(0, 2, 3, 1))
         _, rows, columns, depth = blocks.shape
-        planes = blocks.view(-1, rows, columns, 2, depth // 2).transpose(2, 3).reshape(-1, 2 * rows, 2 * columns, depth // 4)
+        planes = (
+            blocks.view(-1, rows, columns, 2, depth // 2).transpose(2, 3).reshape(-1, 2 * rows, 2 * columns, depth // 4)
+        )
         planes = planes[:, : self._size[0], : self._size[1]]
         picture = planes[..., :3] + (0.4 + 0.2 * self.tint(hidden))[:, None, None]
         return (picture, 4 * planes[..., 3]) if self._has_road else (picture,)

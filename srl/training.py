@@ -1,7 +1,6 @@
 """Training an encoder."""
 
 import itertools
-import math
 import os
 import zlib
 from collections.abc import Iterator, Sequence
@@ -11,17 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
 from torch.utils.tensorboard import SummaryWriter
 
-from srl.autoencoder import DecoderNetwork, EncoderNetwork
-from srl.encoder import Encoder, EncoderShape, as_bytes
+from srl.encoder import Encoder
 from srl.export import export, load_weights
 from srl.frames import Frames, FrameSource
 from srl.objective import Objective
 from srl.recipe import EncoderRecipe
-from srl.sheets import SHEET_FRAMES, tint_road, write_sheet
+from srl.sheets import write_sheet
 from vehicle.budget import Budget
 from vehicle.errors import KiangError
 

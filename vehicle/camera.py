@@ -56,7 +56,9 @@ def focal_length(fov_deg: np.ndarray | float, distortion: np.ndarray | float) ->
     return 1 / (np.tan(np.radians(fov_deg) / 2) * (1 - distortion))
 
 
-def project(rays: np.ndarray, focal: np.ndarray | float, distortion: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+def project(
+    rays: np.ndarray, focal: np.ndarray | float, distortion: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
     ahead, left, up = np.moveaxis(rays, -1, 0)
     root = np.sqrt(ahead**2 + 4 * distortion * focal**2 * (left**2 + up**2))
     scale = 2 * focal / np.maximum(ahead + root, 1e-9)

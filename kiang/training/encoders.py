@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from kiang import __version__
-from kiang.training.job import Job, Trained, is_wild, short_name, with_rehearsal
 from kiang.pilots import pilot_path
+from kiang.training.job import Job, Trained, is_wild, short_name, with_rehearsal
 from parts.recordings.reader import open_recording
 from parts.recordings.recording import Recording
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
@@ -49,9 +49,15 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
         kind, _, track = world.partition(":")
         if kind.lower() not in CONDITIONS:
             raise KiangError(f"record {world} first, with `kiang drive --record DIR`, and pass that as --data")
-        sources.append(simulated_frames(kind.lower(), track or RANDOM_LOOPS, view, recipe.batch_size, job.seed, start is not None))
+        sources.append(
+            simulated_frames(kind.lower(), track or RANDOM_LOOPS, view, recipe.batch_size, job.seed, start is not None)
+        )
 
-    made = {"kiang": __version__, "recordings": [path.resolve().name for path in data], "world": world and short_name(world)}
+    made = {
+        "kiang": __version__,
+        "recordings": [path.resolve().name for path in data],
+        "world": world and short_name(world),
+    }
     encoder = train_encoder(sources, recipe, budget, run_folder(job.out), job.seed, made, start)
     path = unfinished(job.out) if budget.interrupted and job.out.exists() else job.out
     encoder.pack().write(path)

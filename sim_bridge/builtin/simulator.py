@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sim_bridge.builtin.chance import Chance
+from sim_bridge.builtin.conditions import CONDITIONS
 from sim_bridge.builtin.dynamics import BODY, advance
 from sim_bridge.builtin.grounds import open_grounds
 from sim_bridge.builtin.picture.looks import LOOK
 from sim_bridge.builtin.picture.renderer import Renderer
 from sim_bridge.builtin.picture.styles import blind
-from sim_bridge.builtin.conditions import CONDITIONS
 from sim_bridge.builtin.survey import LANE_AHEAD, PLACE, TRUTHS, survey
 from sim_bridge.builtin.variety import CAR, MOUNT, Variety
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
@@ -86,7 +86,9 @@ class Simulator(World):
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
         self._mounts, self._looks = np.zeros(cars, MOUNT), np.zeros(cars, LOOK)
         longest_delay = self.info.car.delay * (1 + self._variety.delay)
-        self._sent = np.zeros((cars, math.ceil(longest_delay * rate_hz / (1 - self._variety.frame_period)) + 1, 2), np.float32)
+        self._sent = np.zeros(
+            (cars, math.ceil(longest_delay * rate_hz / (1 - self._variety.frame_period)) + 1, 2), np.float32
+        )
         self._ages, self._laps = np.zeros(cars, np.int64), np.zeros(cars, np.int64)
         self._courses, self._lap_started, self._lap_times, self._ideal_lap_times = np.zeros((4, cars))
         self._steps, self._periods, self._lags = 0, np.full(cars, 1 / rate_hz), np.zeros(cars)

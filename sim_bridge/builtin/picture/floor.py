@@ -11,10 +11,10 @@ from sim_bridge.builtin.picture.pixels import (
     ONE,
     TWO,
     ZERO,
+    blend,
     draw,
     f32,
     fraction,
-    blend,
     lit,
     put,
     rgb,
@@ -82,7 +82,11 @@ def mark(s: np.ndarray, count: int, height: Any, look: Any) -> None:
         centre = paint * stripe(side, look.centre_width, across) * stripes(dashes, look.centre_dash, dash_sharpness)
         crossing = (HALF - abs(fraction(s[px.ALONG + p] / look.crossing_period) - HALF)) * look.crossing_period
         squares = np.floor(s[px.OFFSET + p] * f32(12)) + np.floor(s[px.ALONG + p] * f32(12))
-        crossing = lane * stripe(crossing, look.crossing_width, lengthways) * (ONE - look.chequer * TWO * fraction(HALF * squares))
+        crossing = (
+            lane
+            * stripe(crossing, look.crossing_width, lengthways)
+            * (ONE - look.chequer * TWO * fraction(HALF * squares))
+        )
         boards, light = ONE + s[px.SHADE + p] * (ONE - road * look.covered), s[px.LIGHT + p]
         colour = lit(blend(rgb(look.floor), rgb(look.road), road), boards, ZERO)
         colour = blend(blend(colour, rgb(look.edge), edge), rgb(look.centre), centre)

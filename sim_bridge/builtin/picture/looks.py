@@ -56,4 +56,6 @@ class Palette:
     def set(self, where: np.ndarray | None = None, **values: np.ndarray | float) -> None:
         for name, value in values.items():
             field = self.looks[name]
-            np.copyto(field, value, "unsafe", where=True if where is None else where.reshape(-1, *[1] * (field.ndim - 1)))
+            np.copyto(
+                field, value, "unsafe", where=True if where is None else where.reshape(-1, *[1] * (field.ndim - 1))
+            )

@@ -15,7 +15,13 @@ def cast(s: np.ndarray, count: int, mount: Any, look: Any, cos: Any, sin: Any, p
     """`room` is how far its walls are to the west, east, south and north."""
     r, west, east, south, north = mount.rotation, ONE / room[0], ONE / room[1], ONE / room[2], ONE / room[3]
     xa, xl, xu, ya, yl, yu, za, zl, zu = r[0, 0], r[0, 1], r[0, 2], r[1, 0], r[1, 1], r[1, 2], r[2, 0], r[2, 1], r[2, 2]
-    focal, barrel, height, furthest, size = mount.focal_length, mount.distortion, mount.height, ONE / look.room, pixel * look.blur
+    focal, barrel, height, furthest, size = (
+        mount.focal_length,
+        mount.distortion,
+        mount.height,
+        ONE / look.room,
+        pixel * look.blur,
+    )
     for signed in range(count):
         p = np.uint32(signed)  # here LLVM cannot tell by itself that no index is negative
         right, down = s[px.RIGHT + p], s[px.DOWN + p]
@@ -71,7 +77,12 @@ def look_up(
                 cos, sin, across, ahead, bend, half_width = ZERO, ZERO, px.OFF_THE_MAP, ZERO, ZERO, ZERO
             else:
                 point = points[unsigned(nearest - 1)]
-                cos, sin, bend, half_width = f32(point.cos), f32(point.sin), f32(point.curvature / 2), f32(point.half_width)
+                cos, sin, bend, half_width = (
+                    f32(point.cos),
+                    f32(point.sin),
+                    f32(point.curvature / 2),
+                    f32(point.half_width),
+                )
                 across = f32((y - point.y) * point.cos - (x - point.x) * point.sin)
                 ahead = f32((x - point.x) * point.cos + (y - point.y) * point.sin)
                 distance = f32(point.distance)

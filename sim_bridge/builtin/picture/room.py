@@ -6,14 +6,38 @@ import numpy as np
 
 from sim_bridge.builtin.compiled import stage
 from sim_bridge.builtin.picture import pixels as px
-from sim_bridge.builtin.picture.pixels import HALF, ONE, TWO, draw, f32, fraction, mix, scramble, unit, lit, tinted, rgb, blend, put, get, ZERO, step
+from sim_bridge.builtin.picture.pixels import (
+    HALF,
+    ONE,
+    TWO,
+    ZERO,
+    blend,
+    draw,
+    f32,
+    fraction,
+    get,
+    lit,
+    mix,
+    put,
+    rgb,
+    scramble,
+    step,
+    tinted,
+    unit,
+)
 
 
 @stage
 def furnish(s: np.ndarray, count: int, x: Any, y: Any, height: Any, look: Any) -> None:
     """A ray that lands on the floor meets the wall below ground, at the very point that the floor mirrors."""
     for p in range(count):
-        east, north, wall, slope, floor = s[px.EAST + p], s[px.NORTH + p], s[px.WALL + p], s[px.SLOPE + p], s[px.FLOOR + p]
+        east, north, wall, slope, floor = (
+            s[px.EAST + p],
+            s[px.NORTH + p],
+            s[px.WALL + p],
+            s[px.SLOPE + p],
+            s[px.FLOOR + p],
+        )
         u = (x + y + (east + north) * wall) * look.clutter_across
         up = abs(height - slope * wall)
         v = up * look.clutter_up * (ONE - f32(0.6) * floor)  # reflections smear downwards

@@ -6,7 +6,22 @@ import numpy as np
 
 from sim_bridge.builtin.compiled import helper, stage
 from sim_bridge.builtin.picture import pixels as px
-from sim_bridge.builtin.picture.pixels import HALF, ONE, draw, f32, i32, scramble, unit, lit, rgb, blend, put, get, step, ZERO
+from sim_bridge.builtin.picture.pixels import (
+    HALF,
+    ONE,
+    ZERO,
+    blend,
+    draw,
+    f32,
+    get,
+    i32,
+    lit,
+    put,
+    rgb,
+    scramble,
+    step,
+    unit,
+)
 
 
 @stage

@@ -86,31 +86,49 @@ def _lane(p: Palette) -> None:
         darker = (road > 0.62) | ((road > 0.3) & p.sometimes(0.25))
         shade = np.where(darker, road * p.between(0.1, 0.6), p.between(np.minimum(1.25 * road + 0.12, 0.95), 1))
         colour = p.colour(shade, saturation * p.between(0, 1) ** 2)
-        return np.where((darker & p.sometimes(0.3))[:, None], _BLUE * p.between(0.7, 1.3)[:, None] * 1.6 * road[:, None], colour)
+        return np.where(
+            (darker & p.sometimes(0.3))[:, None], _BLUE * p.between(0.7, 1.3)[:, None] * 1.6 * road[:, None], colour
+        )
 
     p.set(edge=paint(0.9), centre=paint(1.0), dash_period=p.scale(0.15, 0.8), wear=p.between(-0.2, 0.3))
     p.set(edged, edge_width=p.scale(0.02, 0.085))
     p.set(p.sometimes(0.06), edge_dash=p.between(0.5, 0.85))
     p.set(centre_only | p.sometimes(np.where(walled, 0.1, 0.42)), centre_width=p.scale(0.02, 0.06))
-    p.set(p.sometimes(0.6) & (road < 0.6), centre=_YELLOW * p.colour(p.between(0.85, 1), 0.15) + p.between(0, 0.3)[:, None] * [0, 0.3, 1])
+    p.set(
+        p.sometimes(0.6) & (road < 0.6),
+        centre=_YELLOW * p.colour(p.between(0.85, 1), 0.15) + p.between(0, 0.3)[:, None] * [0, 0.3, 1],
+    )
     p.set(p.sometimes(np.where(centre_only, 0.75, 0.6)), centre_dash=p.between(0.35, 0.7))
     p.set(crossing=p.colour(p.between(0.2, 1), p.between(0, 1)), crossing_period=p.scale(4, 25))
     p.set(p.sometimes(0.5), crossing_width=p.scale(0.03, 0.25), chequer=p.sometimes(0.3))
 
     pale = (road < 0.55) & p.sometimes(0.8)
-    p.set(barrier=p.colour(np.where(pale, p.between(1.3 * road + 0.1, 1), road * p.between(0.2, 0.6)), p.between(0, 0.8) ** 2))
+    p.set(
+        barrier=p.colour(
+            np.where(pale, p.between(1.3 * road + 0.1, 1), road * p.between(0.2, 0.6)), p.between(0, 0.8) ** 2
+        )
+    )
     p.set(walled | (edged & p.sometimes(0.08)), barrier_height=p.scale(0.05, 0.35), barrier_shading=p.between(0, 0.4))
     p.set(edged, barrier_offset=p.between(1.02, 1.45))
     p.set(barrier_period=p.scale(0.3, 1.5), barrier_share=p.between(1.15, 1.6), barrier_stripes=p.sometimes(0.2))
     cups = p.sometimes(0.3) & (p.looks["barrier_height"] > 0)
-    p.set(cups, barrier_period=p.scale(0.08, 0.3), barrier_share=p.between(0.55, 1.1), barrier_height=p.between(0.06, 0.12))
+    p.set(
+        cups,
+        barrier_period=p.scale(0.08, 0.3),
+        barrier_share=p.between(0.55, 1.1),
+        barrier_height=p.between(0.06, 0.12),
+    )
 
 
 def _room(p: Palette) -> None:
     p.set(room=p.between(5, 16), margin=p.scale(0.15, 5), wall=p.colour(p.between(0.15, 0.95), p.between(0, 0.6) ** 2))
     p.set(clutter=p.colour(p.between(0.15, 0.7), 0.4), clutter_share=p.between(0, 0.9), gaudy=p.between(0, 1.1) ** 2)
     fineness = 1 / (1 + 0.4 * p.looks["margin"])  # clutter finer than a pixel would only sparkle
-    p.set(clutter_across=fineness * p.scale(0.5, 4), clutter_up=fineness * p.scale(0.7, 4), detail_share=p.between(0, 0.8) ** 2)
+    p.set(
+        clutter_across=fineness * p.scale(0.5, 4),
+        clutter_up=fineness * p.scale(0.7, 4),
+        detail_share=p.between(0, 0.8) ** 2,
+    )
     p.set(p.sometimes(0.4), skirting=p.between(-0.6, 0.6), skirting_height=p.between(0.05, 0.15))
     p.set(p.sometimes(0.75), props_beside=p.between(0.1, 0.8))
     p.set(p.sometimes(0.2), props_on_lane=p.between(0.02, 0.12))
@@ -130,7 +148,9 @@ def _light(p: Palette) -> None:
 def _camera(p: Palette) -> None:
     # Automatic exposure evens out dark and pale floors, but only in part.
     ground = 0.7 * p.looks["road"].mean(axis=1) + 0.3 * p.looks["floor"].mean(axis=1)
-    exposure = (0.42 / ground) ** p.between(0, 0.6) * np.where(p.sometimes(0.2), p.between(0.25, 0.7), p.between(0.7, 1.2))
+    exposure = (0.42 / ground) ** p.between(0, 0.6) * np.where(
+        p.sometimes(0.2), p.between(0.25, 0.7), p.between(0.7, 1.2)
+    )
     p.set(gain=2 * p.colour(0.5, p.between(0, 0.6) ** 2) * exposure[:, None], vignette=p.between(0, 0.45))
     p.set(blur=p.scale(1, 2), noise=p.scale(0.002, 0.02), haze=p.between(-0.05, 0.06) * np.minimum(exposure, 1))
     p.set(p.sometimes(0.08), jpeg_quality=p.between(60, 90))

@@ -10,7 +10,25 @@ import numpy as np
 
 from sim_bridge.builtin.compiled import helper, stage
 from sim_bridge.builtin.picture import pixels as px
-from sim_bridge.builtin.picture.pixels import HALF, ONE, TWO, ZERO, draw, f32, fraction, mix, scramble, unit, lit, tinted, rgb, blend, put, get, step
+from sim_bridge.builtin.picture.pixels import (
+    HALF,
+    ONE,
+    TWO,
+    ZERO,
+    blend,
+    draw,
+    f32,
+    fraction,
+    get,
+    lit,
+    mix,
+    put,
+    rgb,
+    scramble,
+    step,
+    tinted,
+    unit,
+)
 
 (
     DISTANCE, TOP, RED, GREEN, BLUE,  # of the thing that the column last met
@@ -70,7 +88,9 @@ def meet_props(s: np.ndarray, columns: np.ndarray, width: int, x: Any, y: Any, h
         beside_lane = step(abs(s[px.OFFSET + c]) - s[px.HALF_WIDTH + c] - f32(0.1))
         radius = f32(0.025) + mix(f32(0.08), f32(0.3) * look.prop_spacing, beside_lane) * draw(place, 3) ** 2
         chance = mix(look.props_on_lane, look.props_beside, beside_lane)
-        there = min(min(chance - draw(place, 0) - f32(0.01), radius - aside), min(reach - distance, distance - f32(0.2)))
+        there = min(
+            min(chance - draw(place, 0) - f32(0.01), radius - aside), min(reach - distance, distance - f32(0.2))
+        )
         fresh = step(distance + radius + HALF * distance - columns[LAST_REACH + c])
         met = step(there) * fresh * _is_clear(s, columns, c, height)
         cone = step(f32(0.25) - draw(place, 4))
