@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from tests.fake_car import FAKE_MODULES, FakeCar
+from tests.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -46,3 +47,19 @@ def fake_car(tmp_path, monkeypatch):
         for module in FAKE_MODULES.glob("*.py"):
             monkeypatch.delitem(sys.modules, module.stem, raising=False)
         yield car
+
+
+@pytest.fixture
+def rig(evidence):
+    """Starts a rig on a free port: `rig("donkey", "wood_tape", "--blind")` or `rig("udacity", "--mode", "pid")`."""
+    if not os.environ.get("KIANG_RIG_PYTHON"):
+        pytest.skip("set KIANG_RIG_PYTHON to an interpreter that has rig/requirements.txt installed")
+    started = []
+
+    def start(kind, *options):
+        started.append(Rig(os.environ["KIANG_RIG_PYTHON"], evidence / "rig", kind, *options))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.close()

@@ -56,6 +56,10 @@ class Observation:
     """Seconds that the same lap takes along the centre line, at the limit of this car's grip and power."""
     truth: np.ndarray | None = None
     """A simulator's hidden state, scaled to about ±1 [cars, values]. For critics and teachers, never for a pilot."""
+    score: np.ndarray | None = None
+    """The world's own reward, summed since the car was placed."""
+    sketch: list[np.ndarray] | None = None
+    """Given, empty, by a world that can draw. A pilot may append its planned path, in the car's frame [points, 2]."""
 
     def need(self, name: str) -> np.ndarray:
         """The field `name`, or an error saying that this world lacks it."""
@@ -82,6 +86,8 @@ class WorldInfo:
     waits: bool = False
     """True if time stands still until the next command."""
     physical: bool = False
+    episode_seconds: float | None = None
+    """The time limit for an episode of evaluation, in a world where a lap may never be reported."""
 
 
 class World(ABC):

@@ -1,0 +1,38 @@
+"""The options of every command that can run in an outside simulator."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kiang.console import PATH
+
+
+def world_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command receives them as `request`, a `WorldRequest` to which it adds its own wishes."""
+
+    @click.option(
+        "--max-cte",
+        type=click.FloatRange(0, 1e6, min_open=True),
+        metavar="METRES",
+        help="How far from the centre line ends an episode in an outside simulator.  [default: Donkey 1, Udacity 5]",
+    )
+    @click.option("--sim-path", type=PATH, metavar="FILE", help="Start this Donkey or Udacity simulator, and end it.")
+    @click.option(
+        "--sim-set",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Change a setting of the outside simulator, such as camera.width=320 or body.style=f1.",
+    )
+    @functools.wraps(command)
+    def run(*given: Any, max_cte: float | None, sim_path: Path | None, sim_set: tuple[str, ...], **options: Any) -> Any:
+        from kiang.worlds import WorldRequest
+
+        if max_cte is not None and math.isnan(max_cte):
+            raise click.BadParameter("nan is not a distance", param_hint="--max-cte")
+        return command(*given, request=WorldRequest(max_cte=max_cte, sim_path=sim_path, sim_set=sim_set), **options)
+
+    return run

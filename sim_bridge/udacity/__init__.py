@@ -1,0 +1,1 @@
+"""Udacity's simulators as a world."""
