@@ -24,7 +24,7 @@ _CAPTURE_TIME = channels.OBSERVATION + TIME_SUFFIX
 _APPLIED = [channels.STEERING, channels.THROTTLE]
 _PILOTED = [channels.PILOT_STEERING, channels.PILOT_THROTTLE]
 _MANUAL = [channels.MODE, channels.USER_STEERING, channels.USER_THROTTLE]
-_MOMENT = [channels.IMAGE, _CAPTURE_TIME, *_MANUAL, *_PILOTED, *_APPLIED]
+MOMENT = [channels.IMAGE, _CAPTURE_TIME, *_MANUAL, *_PILOTED, *_APPLIED]
 _OWN_CHANNELS = [value for name, value in vars(channels).items() if name.isupper()]
 
 
@@ -84,7 +84,7 @@ def assemble(
     drive.add(controls, [channels.DECISION], [channels.RECORDING])
     if record:
         controls.recorder = Recorder(record, info)
-        drive.add(controls.recorder, [*_MOMENT, channels.RECORDING, channels.OBSERVATION])
+        drive.add(controls.recorder, [*MOMENT, channels.RECORDING, channels.OBSERVATION])
     return drive
 
 
@@ -93,7 +93,7 @@ def _add_car_parts(drive: Drive, config: DrivingConfig, home: Path) -> None:
     stop_log = StopLog(home / Path(config.safety.stop_logs).expanduser(), controls.world, controls.notices.tell)
     controls.safety.on_stop.append(stop_log.save)
     drive.add(Watchdog(controls.safety), threaded=True)
-    drive.add(stop_log, _MOMENT)
+    drive.add(stop_log, MOMENT)
     for sensor in config.sensors:
         if taken := set(sensor.outputs) & set(_OWN_CHANNELS):
             raise KiangError(f"sensors: {sensor.part} cannot output {min(taken)}, which the loop itself writes")

@@ -14,6 +14,23 @@ seed_option = click.option("--seed", type=click.IntRange(0, 2**31), default=0, h
 set_option = click.option("--set", "overrides", multiple=True, metavar="NAME=VALUE", help="Change one setting.")
 
 
+def _address(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, int] | None:
+    from vehicle.driving_config import split_address
+
+    try:
+        return None if text is None else split_address(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+listen_option = click.option(
+    "--listen", metavar="HOST:PORT", callback=_address, help="Where to serve the phone page. Port 0 is any."
+)
+save_unfamiliar_option = click.option(
+    "--save-unfamiliar", type=PATH, metavar="DIR", help="Record the frames that the encoder reconstructs badly here."
+)
+
+
 def say(message: str) -> None:
     """Progress and warnings go to standard error, leaving standard output to the result."""
     click.echo(message, err=True)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kiang.agent_view import add_agent_view
 from kiang.assembly import Drive, assemble
 from kiang.drive_console import DriveConsole, summary
 from kiang.pilots import load_pilot
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 PILOT_FOLDER = "pilots"
 """Beside car.toml. The phone page offers the pilots in it."""
+_FEEDS = {"camera": channels.IMAGE, "agent's view": channels.DECODED}
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _GRACE_SECONDS = 3.0
 _SWITCH_INTERVAL = 0.001  # how long a busy thread may keep the loop waiting; Python's own is 5 ms
@@ -51,6 +53,7 @@ class DriveOptions:
     config: Path | None = None
     mode: Mode | None = None
     throttle_cap: float | None = None
+    save_unfamiliar: Path | None = None
 
 
 def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
@@ -65,7 +68,7 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
         car=None if measured == Car() else measured,
         camera=config.camera_over(None),
     )
-    with _ended_by_signals(), DriveConsole() as console, open_world(options.world, request) as world:
+    with ended_by_signals(), DriveConsole() as console, open_world(options.world, request) as world:
         unattended = options.seconds and pilot and options.mode in (None, Mode.PILOT) and not options.listen
         flat_out = bool(world.info.waits and unattended)
         if options.arm and world.info.physical:
@@ -81,14 +84,17 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
             tell=console.tell,
         )
         _set_controls(drive, options, config)
+        view = add_agent_view(drive, options.save_unfamiliar) if options.save_unfamiliar or not flat_out else None
         if not flat_out:
             _add_operators(drive, options, config, console)
         if world.info.physical and options.arm:
             drive.add(TimedArming(drive.controls.safety))
         console.tell("Ready: disarmed" if world.info.physical else f"Driving in {world.info.name}")
         console.status = drive.controls.status
-        with suppress(KeyboardInterrupt), _prompt_loop():
+        with suppress(KeyboardInterrupt), prompt_loop():
             drive.start(options.seconds)
+        if view and (advice := view.advice()):
+            console.tell(advice)
     if (stop := drive.controls.safety.stopped) and stop.fault:
         raise KiangError(f"the car stopped itself: {stop.reason}")
     return summary(drive)
@@ -128,9 +134,7 @@ def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, conso
     """Each is imported only if it is used: the web server takes a while, and joysticks are Linux's."""
     controls = drive.controls
     if config.phone.enabled or options.listen:
-        page = _phone_page(drive, options.listen, config)
-        drive.add(page, [channels.IMAGE], threaded=True)
-        console.show_links(page.links)
+        console.show_links(add_phone_page(drive, options.listen, config).links)
     if config.gamepad.enabled and sys.platform == "linux":
         from parts.operators.gamepad import Gamepad
 
@@ -145,22 +149,29 @@ def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, conso
         console.tell(keyboard.HELP)
 
 
+def add_phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig) -> "PhonePage":
+    """It shows the camera beside the agent's view, which must have been added already."""
+    page = _phone_page(drive, listen, config)
+    drive.add(page, list(_FEEDS.values()), threaded=True)
+    return page
+
+
 def _phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig) -> "PhonePage":
     from parts.operators.phone import PhonePage
 
     host, port = listen or split_address(config.phone.listen)
     simulated_default = not listen and not drive.controls.world.physical
     try:
-        return PhonePage(drive.controls, "127.0.0.1" if simulated_default else host, port)
+        return PhonePage(drive.controls, "127.0.0.1" if simulated_default else host, port, list(_FEEDS))
     except OSError as error:
         if simulated_default:  # several simulators may run at once
-            return PhonePage(drive.controls, "127.0.0.1", 0)
+            return PhonePage(drive.controls, "127.0.0.1", 0, list(_FEEDS))
         cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
         raise KiangError(f"the phone page cannot listen on {host}:{port}: {cause}; choose with --listen") from error
 
 
 @contextmanager
-def _ended_by_signals() -> Iterator[None]:
+def ended_by_signals() -> Iterator[None]:
     """Each of these signals acts as Ctrl-C. Another soon after is ignored, so that the recording gets saved."""
     first = math.inf
 
@@ -183,7 +194,7 @@ def _ended_by_signals() -> Iterator[None]:
 
 
 @contextmanager
-def _prompt_loop() -> Iterator[None]:
+def prompt_loop() -> Iterator[None]:
     """Keep other threads, and the garbage collector's walk over everything imported, from delaying a command."""
     interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL)

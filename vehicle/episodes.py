@@ -1,7 +1,7 @@
 """When an episode ends and what each step earned, judged the same way for every world and every runner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,8 @@ class Transition:
     command: np.ndarray
     """What reached the wheels in between."""
     previous_command: np.ndarray
+    mean_command: np.ndarray
+    """Over the episode so far."""
     failed: np.ndarray
     """True for a car that crashed or stalled."""
     world: WorldInfo
@@ -55,12 +57,17 @@ class Referee:
         self._world, self._rules, self._reward = world, rules, reward
         self._before: Observation | None = None
         self._previous_command = np.zeros((world.cars, 2), np.float32)
-        self._started, self._advanced, self._furthest, self._returns = np.zeros((4, world.cars))
+        self._command_sum = np.zeros((world.cars, 2))
+        self._started, self._advanced, self._furthest, self._returns, self._moves = np.zeros((5, world.cars))
 
     def judge(self, observation: Observation, applied: np.ndarray) -> Step:
         """`applied` holds the commands that reached the wheels since the previous observation."""
         rules, now = self._rules, observation.time
         first = observation.first | (self._before is None)
+        before = self._before or observation
+        if observation.progress is None and observation.speed is not None:
+            observation = replace(observation, progress=_reckoned_progress(before, observation) * ~first)
+            before = self._before or observation
         self._started = np.where(first, now, self._started)
         failed = np.zeros_like(first) if observation.crashed is None else observation.crashed.copy()
         if observation.progress is not None:
@@ -76,10 +83,18 @@ class Referee:
         if rules.laps is not None and observation.laps is not None:
             ended |= ~first & (observation.laps >= rules.laps)
 
-        move = Transition(
-            self._before or observation, observation, applied, self._previous_command, failed, self._world
-        )
+        self._moves, self._command_sum = (self._moves + 1) * ~first, (self._command_sum + applied) * ~first[:, None]
+        mean_command = self._command_sum / np.maximum(self._moves, 1)[:, None]
+        move = Transition(before, observation, applied, self._previous_command, mean_command, failed, self._world)
         reward = np.where(first, 0, self._reward(move)).astype(np.float32)
         self._returns = np.where(first, 0, self._returns + reward)
         self._before, self._previous_command = observation, applied * ~first[:, None]
         return Step(observation, reward, failed, ended, self._returns, seconds)
+
+
+def _reckoned_progress(before: Observation, after: Observation) -> np.ndarray:
+    """For a world that tells no progress: the distance driven, less the part of it that was across the lane."""
+    driven = after.need("speed") * (after.time - before.time)
+    across = 0.0 if before.offset is None or after.offset is None else after.offset - before.offset
+    along = np.sign(driven) * np.sqrt(np.maximum(driven**2 - across**2, 0))
+    return along if before.progress is None else before.progress + along

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from controllers.learned_pilot import LearnedPilot
-from controllers.learning.experience import Experience
-from controllers.learning.learner import Learner, State
+from controllers.learning.learner import Learner
+from controllers.learning.messages import State
 from controllers.learning.networks import Actor
 from controllers.learning.recipe import Recipe
 from controllers.learning.sac import Sac
@@ -40,9 +40,8 @@ class Apprentice:
         self._examples = np.random.default_rng(0).standard_normal((16, input_size), np.float32)
         self._exported = export(self._actor, self._examples, swappable=True).model
 
-    def learner(self, moment: Experience, saved_state: State | None) -> Learner:
-        """`moment` is any one from the world, for its sizes."""
-        learner = Sac(self.recipe.sac, self._actor, self._encoder.shape.latent_size, moment, self.seed)
+    def learner(self, truth_size: int, saved_state: State | None) -> Learner:
+        learner = Sac(self.recipe.sac, self._actor, self._encoder.shape.latent_size, truth_size, self.seed)
         if saved_state:
             learner.load_state(saved_state)
         elif self._experienced:

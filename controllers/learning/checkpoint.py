@@ -1,38 +1,35 @@
-"""A training run, saved so that it can go on: arrays and a JSON header in one .npz, with no pickles."""
+"""A training run, saved so that it can go on."""
 
-import json
 import zipfile
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
-
-from controllers.learning.learner import State
+from controllers.learning.messages import Message
+from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 from vehicle.files import replacing
 
 VERSION = 1
 
 
-class Checkpoint(NamedTuple):
-    header: dict[str, Any]
-    state: State
-
-    def write(self, path: Path) -> None:
-        arrays: dict[str, Any] = {"header": np.array(json.dumps({"version": VERSION} | self.header)), **self.state}
-        with replacing(path) as temporary:
-            np.savez(temporary, **arrays)
+def checkpoint_path(out: Path) -> Path:
+    return run_folder(out) / "checkpoint.npz"
 
 
-def read_checkpoint(path: Path) -> Checkpoint | None:
-    if not path.exists():
+def write_checkpoint(out: Path, checkpoint: Message) -> None:
+    with replacing(checkpoint_path(out)) as temporary, temporary.open("wb") as file:
+        checkpoint._replace(header={"version": VERSION} | checkpoint.header).write(file)
+
+
+def read_checkpoint(out: Path) -> Message | None:
+    """Of the run that makes `out`."""
+    if not (path := checkpoint_path(out)).exists():
         return None
     try:
-        with np.load(path) as archive:
-            state = dict(archive)
-        header = json.loads(str(state.pop("header")))
+        with path.open("rb") as file:
+            checkpoint = Message.read(file)
+        version = checkpoint.header["version"]
     except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise KiangError(f"the checkpoint {path} is damaged ({error}); add --fresh to start again") from error
-    if header["version"] > VERSION:
+        raise KiangError(f"the checkpoint {path} is damaged; add --fresh to start again") from error
+    if version > VERSION:
         raise KiangError(f"the checkpoint {path} was made by a newer Kiang; upgrade, or add --fresh to start again")
-    return Checkpoint(header, state)
+    return checkpoint

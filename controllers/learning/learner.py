@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
 import torch
 from torch import nn
 
 from controllers.learning.experience import Experience
-
-State = dict[str, np.ndarray]
+from controllers.learning.messages import State
 
 
 class Learner(ABC):

@@ -1,6 +1,8 @@
 """The settings of a training run. The defaults suit the built-in simulator on two cores."""
 
-from pydantic import Field
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from controllers.learned_pilot import PolicyShape
 from vehicle.episodes import EpisodeRules
@@ -20,6 +22,16 @@ class SacSettings(Settings):
     actor_interval: int = Field(2, ge=1)
     """Critic updates per actor update."""
     critic_hidden: Widths = (128, 128)
+    critic_layer_norm: bool = False
+    """Keeps the critics sane when each sample is used many times."""
+    critic_latent: bool = False
+    """Whether the critics see the latent even though they are told the car's state."""
+    latent_noise: float = Field(0.0, ge=0)
+    """Added to each latent that is learned from, so that a few frames cannot be learned by heart."""
+    smoothness: float = Field(0.0, ge=0)
+    aux: float = 0.0
+    weight_decay: float = 0.0
+    mean_q: bool = False
     polyak: float = Field(0.03, gt=0, le=1)
     """How far the target critics move towards the critics at each update."""
     buffer_size: int = Field(200_000, ge=100, le=50_000_000)
@@ -41,9 +53,19 @@ class Recipe(Settings):
     """How long the exploration noise keeps its direction."""
     capped_share: float = Field(0.15, ge=0, le=1)
     """Share of the episodes driven under a random throttle cap."""
+    critic_sees: Literal["truth", "telemetry", "inputs"] = "truth"
+    """The simulator's full state if it tells it; or the offset, heading and speed; or only what the pilot sees."""
+    mirror: bool = False
+    """Also learn from each moment with left and right swapped."""
     validations: int = Field(4, ge=1, le=1000)
     """How often in the run the pilot is tried without noise. The best is kept."""
     validation_episodes: int = Field(64, ge=1)
     episode: EpisodeRules = EpisodeRules(max_seconds=10)
     policy: PolicyShape = PolicyShape()
     sac: SacSettings = SacSettings()
+
+    @model_validator(mode="after")
+    def _can_be_mirrored(self) -> Self:
+        if self.mirror and self.critic_sees == "truth":
+            raise ValueError("mirror needs critic_sees=telemetry or critic_sees=inputs")
+        return self

@@ -24,6 +24,8 @@ class ReplayBuffer:
         self._capacity, self._steps, self._gamma = capacity, steps, gamma
         self._columns: dict[str, np.ndarray] = {}
         self._cars = self._rows = self._added = 0
+        self._starts = 0
+        """How many moments a transition can start from."""
 
     def add(self, moment: Experience) -> None:
         if not self._columns:
@@ -33,14 +35,23 @@ class ReplayBuffer:
                 name: np.zeros((self._rows * self._cars, *value.shape[1:]), value.dtype)
                 for name, value in moment._asdict().items()
             }
-        start = self._added % self._rows * self._cars
+        if self._added >= self._rows:
+            self._starts -= self._going_on(self._added)
         for column, value in zip(self._columns.values(), moment, strict=True):
-            column[start : start + self._cars] = value
+            column[self._row(self._added)] = value
+        if self._added >= self._steps:
+            self._starts += self._going_on(self._added - self._steps)
         self._added += 1
 
+    def _row(self, number: int) -> slice:
+        start = number % self._rows * self._cars
+        return slice(start, start + self._cars)
+
+    def _going_on(self, number: int) -> int:
+        return self._cars - np.count_nonzero(self._columns["ended"][self._row(number)])
+
     def can_sample(self) -> bool:
-        usable = min(self._added, self._rows) - self._steps
-        return usable > 0 and not self._columns["ended"][: usable * self._cars].all()
+        return self._starts > 0
 
     def sample(self, count: int, rng: np.random.Generator) -> Transitions:
         stored, size = Experience(**self._columns), self._rows * self._cars

@@ -9,28 +9,34 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from controllers.learning.experience import Experience
-from controllers.learning.learner import Learner, State, load_torch_state, nested, section, torch_state
+from controllers.learning.learner import Learner, load_torch_state, nested, section, torch_state
+from controllers.learning.messages import State
 from controllers.learning.networks import Actor, Critics
 from controllers.learning.recipe import SacSettings
 from controllers.learning.replay import ReplayBuffer
 
 
 class Sac(Learner):
-    def __init__(self, settings: SacSettings, actor: Actor, latent_size: int, moment: Experience, seed: int) -> None:
-        """`moment` is any one from the world, for its sizes."""
+    def __init__(self, settings: SacSettings, actor: Actor, latent_size: int, truth_size: int, seed: int) -> None:
         self.settings, self.actor = settings, actor
         self._frozen_actor_updates = 0
         # Truth says all that the latent does, and more exactly.
-        self._critic_inputs = slice(latent_size if moment.truth.shape[1] else 0, None)
-        state_size = moment.inputs[:, self._critic_inputs].shape[1] + moment.truth.shape[1]
-        self._critics = Critics(state_size, settings.critic_hidden)
+        self._critic_inputs = slice(latent_size if truth_size and not settings.critic_latent else 0, None)
+        self._latent_size = latent_size
+        state_size = actor.input_size - self._critic_inputs.start + truth_size
+        self._critics = Critics(state_size, settings.critic_hidden, settings.critic_layer_norm)
         self._targets = copy.deepcopy(self._critics).requires_grad_(False)
         self._log_alpha = nn.Parameter(torch.tensor(math.log(settings.first_entropy_weight)))
         self._networks = nn.ModuleList([actor, self._critics, self._targets, nn.ParameterList([self._log_alpha])])
         self._critic_weights, self._target_weights = list(self._critics.parameters()), list(self._targets.parameters())
         self._actor_weights = [*actor.parameters(), self._log_alpha]
+        if settings.aux:
+            self._aux = nn.Linear(actor.head.in_features, truth_size)
+            self._actor_weights += list(self._aux.parameters())
         self._optimisers = [
-            torch.optim.Adam(weights, settings.learning_rate, betas=(0.9, 0.99), fused=True)
+            torch.optim.AdamW(
+                weights, settings.learning_rate, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
+            )
             for weights in (self._critic_weights, self._actor_weights)
         ]
         self._buffer = ReplayBuffer(settings.buffer_size, settings.return_steps, settings.gamma)
@@ -61,11 +67,14 @@ class Sac(Learner):
         sample = self._buffer.sample(count * settings.batch_size, self._rng)
         for batch in zip(*(torch.from_numpy(column).split(settings.batch_size) for column in sample), strict=True):
             inputs, truth, action, reward, discount, next_inputs, next_truth = batch
+            if settings.latent_noise:
+                for noisy in (inputs[:, : self._latent_size], next_inputs[:, : self._latent_size]):
+                    noisy.add_(torch.randn_like(noisy), alpha=settings.latent_noise)
             state, next_state = self._state(inputs, truth), self._state(next_inputs, next_truth)
             critic_loss, value = self._update_critics(state, action, reward, discount, next_inputs, next_state)
             self._updates += 1
             if self._updates % settings.actor_interval == 0 and self._updates > self._frozen_actor_updates:
-                self._update_actor(inputs, state, next_inputs)
+                self._update_actor(inputs, state, truth)
         return {"critic_loss": critic_loss.item(), "value": value.mean().item(), "alpha": self._log_alpha.exp().item()}
 
     def _update_critics(
@@ -82,10 +91,18 @@ class Sac(Learner):
             torch._foreach_lerp_(self._target_weights, self._critic_weights, self.settings.polyak)
         return loss, target
 
-    def _update_actor(self, inputs: Tensor, state: Tensor, next_inputs: Tensor) -> None:
-        action, log_prob = _sample(*self.actor(inputs))
+    def _update_actor(self, inputs: Tensor, state: Tensor, truth: Tensor) -> None:
+        mean, log_std = self.actor(inputs)
+        action, log_prob = _sample(mean, log_std)
         alpha = self._log_alpha.detach().exp()
         actor_loss = (alpha * log_prob - self._critics(state, action).amin(0)).mean()
+        if self.settings.aux:
+            actor_loss = actor_loss + self.settings.aux * functional.mse_loss(self._aux(self.actor.body(inputs)), truth)
+        if self.settings.smoothness:
+            actor_loss = (
+                actor_loss
+                + self.settings.smoothness * (mean.tanh()[:, 0] - inputs[:, self._latent_size]).square().mean()
+            )
         alpha_loss = -self._log_alpha * (log_prob.detach().mean() + self.settings.target_entropy)
         _descend(self._optimisers[1], self._actor_weights, actor_loss + alpha_loss)
 

@@ -12,7 +12,9 @@ from controllers.learned_pilot import LearnedPilot
 from controllers.learning.apprentice import Apprentice
 from controllers.learning.experience import Experience, Explorer
 from controllers.learning.run import Run
+from controllers.learning.tally import Tally
 from vehicle.episodes import Reward
+from vehicle.errors import KiangError
 from vehicle.rollout import rollout
 from vehicle.world import World
 
@@ -25,22 +27,22 @@ def train(
     `validation_world()` opens a world that gives the same episodes each time.
     """
     recipe, budget, cars = apprentice.recipe, run.budget, world.info.cars
-    explorer = Explorer(apprentice.pilot(0), apprentice.seed + budget.steps_done, recipe.noise_seconds, recipe.capped_share)
+    explorer, tally = Explorer(apprentice.pilot(0), recipe, apprentice.seed + budget.steps_done), Tally()
     steps = rollout(world, explorer, recipe.episode, reward)
 
     def drive(moments: int) -> list[Experience]:
         gathered = []
-        for step, _ in itertools.islice(steps, moments):
-            run.watch(step)
-            gathered.append(explorer.experience(step))
+        for step, commands in itertools.islice(steps, moments):
+            tally.watch(step)
+            gathered.append(explorer.experience(step, commands))
         return gathered
 
     def validate(pilot: LearnedPilot) -> tuple[LearnedPilot, dict[str, Any]]:
         with validation_world() as proving_ground:
-            results = summarise(evaluate(proving_ground, pilot, proving_ground.info.cars, recipe.episode, reward))
+            results = summarise(evaluate(proving_ground, pilot, recipe.validation_episodes, recipe.episode, reward))
         return pilot, {name: results[name] for name in ("episodes", "failed", "mean_return")}
 
-    learner = apprentice.learner(drive(1)[0], run.saved_state)
+    learner = apprentice.learner(drive(1)[0].truth.shape[1], run.saved_state)
     explorer.actor.weights = apprentice.weights()
     validating: Future[tuple[LearnedPilot, dict[str, Any]]] | None = None
     validations, fresh_steps = int(budget.progress * recipe.validations), 0
@@ -49,12 +51,15 @@ def train(
             wanted = min(recipe.steps_per_round, (budget.steps or math.inf) - budget.steps_done)
             driving = pool.submit(drive, math.ceil(wanted / cars))
             metrics = learner.learn(fresh_steps, budget.progress)
-            moments = driving.result()
+            try:
+                moments = driving.result()
+            except KiangError as error:
+                raise run.abandon(apprentice.pilot(budget.steps_done), learner, str(error)) from error
             for moment in moments:
                 learner.remember(moment)
             explorer.actor.weights = apprentice.weights()
             fresh_steps = len(moments) * cars
-            run.spend(fresh_steps, metrics)
+            run.spend(fresh_steps, tally.summary(), metrics)
             if validations + 1 <= budget.progress * recipe.validations < recipe.validations:
                 validations += 1
                 if validating:

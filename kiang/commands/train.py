@@ -7,12 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, json_option, report, seed_option, set_option
+from kiang.console import PATH, json_option, listen_option, report, save_unfamiliar_option, seed_option, set_option
+from kiang.world_options import world_options
 
 if TYPE_CHECKING:
     from kiang.training.job import Job, Trained
 
 _INTERRUPTED = 130
+SHAPINGS = {
+    "threshold": "reward.threshold=0.15",
+    "gaussian": "reward.gaussian=1",
+    "moving-average": "policy.actions.steering_average=3",
+    "rate-limit": "policy.actions.max_steering_rate=6",
+}
 
 
 @click.group("train")
@@ -39,6 +46,7 @@ def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[
             job = Job(**{name: options.pop(name) for name in Job.__dataclass_fields__})
             path, interrupted, made = train(job, **options)
             validation = ", ".join(f"{name} {value:.3g}" for name, value in (made["validation"] or {}).items())
+            validation = validation and f" Validation: {validation}."
             report(
                 {
                     "out": str(path),
@@ -46,7 +54,7 @@ def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[
                     "steps": made["steps"],
                     "validation": made["validation"],
                 },
-                f"{'Interrupted. ' * interrupted}Saved {path}, from step {made['steps']:,}. Validation: {validation}.\n"
+                f"{'Interrupted. ' * interrupted}Saved {path}, from step {made['steps']:,}.{validation}\n"
                 f"Logs are in {run_folder(job.out)}; `tensorboard --logdir` shows them.",
                 as_json,
             )
@@ -80,13 +88,38 @@ def encoder(
 
 
 @command.command()
-@click.option("--world", default="sim", help="Where to drive: sim, sim:NAME or sim:TRACK_FILE.")
-@click.option("--encoder", "encoder_path", type=PATH, help="An encoder, or a pilot's.  [default: the shipped one]")
+@click.option("--world", default="sim", metavar="W", help="sim, sim:TRACK, donkey://..., udacity://... or carracing.")
+@click.option(
+    "--encoder",
+    "encoder_path",
+    type=PATH,
+    help="An encoder, or a pilot's. `new` collects frames and trains one first.  [default: the shipped one]",
+)
 @click.option("--observe", type=click.Choice(["latent"]), default="latent", expose_value=False, help="What it sees.")
+@click.option(
+    "--reward",
+    help="progress, centred-speed, average-throttle, last-throttle, cross-track, score or FILE.py:FUNCTION; "
+    "or a sum, such as 'progress + 0.5*cross-track'.  [default: progress]",
+)
+@click.option("--shaping", type=click.Choice(list(SHAPINGS), case_sensitive=False), multiple=True, help="Of steering.")
+@click.option(
+    "--recipe",
+    "recipe_name",
+    type=click.Choice(["fast", "frugal"], case_sensitive=False),
+    help="frugal spends computing to save steps.  [default: fast in the built-in simulator, frugal elsewhere]",
+)
 @click.option("--fresh", is_flag=True, help="Discard an unfinished run at --out, rather than resume it.")
+@world_options
+@listen_option
+@save_unfamiliar_option
 @_training("Control steps, summed over all cars.")
-def sac(job: "Job", world: str, encoder_path: Path | None, fresh: bool) -> "Trained":
+def sac(job: "Job", world: str, reward: str | None, shaping: tuple[str, ...], **options: Any) -> "Trained":
     """Learn a pilot with Soft Actor-Critic. Ctrl-C saves, and the same command resumes."""
-    from kiang.training.pilots import make_pilot
+    from dataclasses import replace
 
-    return make_pilot(job, world, encoder_path, fresh)
+    from kiang.training.pilots import make_pilot
+    from kiang.training.real_time import Watching
+
+    chosen = [SHAPINGS[name] for name in shaping] + [f"reward.terms={reward}"] * (reward is not None)
+    watching = Watching(options.pop("listen"), options.pop("save_unfamiliar"))
+    return make_pilot(replace(job, overrides=(*chosen, *job.overrides)), world, watching=watching, **options)

@@ -1,0 +1,123 @@
+"""Learning in a world that does not wait: the two ends of the streams between the driver and the learner.
+
+The learner opens with `begin`, which holds the actor. Then `moment`s go one way and `weights` the other, until the
+driver says `end` or the learner `enough`. The learner's last word is `done` or `error`.
+"""
+
+import math
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from controllers.learned_pilot import LearnedPilot
+from controllers.learning.experience import Experience, Explorer
+from controllers.learning.messages import Message, Streams
+from controllers.learning.recipe import Recipe
+from controllers.learning.tally import Tally
+from controllers.learning.telemetry import MIRRORED_TELEMETRY
+from srl.encoder import Encoder
+from srl.graph import Graph
+from vehicle.episodes import Step
+from vehicle.errors import KiangError
+
+if TYPE_CHECKING:
+    from controllers.learning.apprentice import Apprentice
+    from controllers.learning.run import Run
+
+_WEIGHTS_SECONDS = 0.2
+_MOST_BACKLOG = 200
+"""Steps whose updates a slow computer may still owe. It forgets the rest."""
+_RECENT_LAPS = 3
+
+
+class Driver:
+    """The end that drives. It needs no PyTorch, and never waits for the learner once it has begun."""
+
+    def __init__(self, streams: Streams, recipe: Recipe, encoder: Encoder) -> None:
+        self.explorer: Explorer | None = None
+        """Set once the learner is ready."""
+        self.result: dict[str, Any] | None = None
+        """Set once the learner has finished: the pilot's `path`, and whether it was `interrupted`."""
+        self._streams, self._recipe, self._encoder = streams, recipe, encoder
+        self._steps_left = math.inf
+        self._tally = Tally(_RECENT_LAPS)
+
+    @property
+    def over(self) -> bool:
+        return self._steps_left <= 0 or self.result is not None
+
+    def report(self, step: Step, applied: np.ndarray) -> None:
+        """Call it after each command has gone, so that it delays none. New weights take effect at the next frame."""
+        assert self.explorer
+        self._tally.watch(step)
+        header = {"is": "moment", "steps": len(applied), "driving": self._tally.summary()}
+        self._streams.send(Message(header, self.explorer.experience(step, applied)._asdict()))
+        self._steps_left -= len(applied)
+        self.listen(0)
+
+    def end(self, interrupted: bool = False, trouble: str | None = None) -> None:
+        """Ask the learner to save and finish."""
+        self._streams.send(Message({"is": "end", "interrupted": interrupted, "trouble": trouble}, {}))
+
+    def listen(self, seconds: float) -> None:
+        """Take in what the learner has sent, waiting up to `seconds` for the first of it."""
+        while self.result is None and (message := self._streams.receive(seconds)):
+            (header, arrays), seconds = message, 0
+            match header["is"]:
+                case "begin":
+                    pilot = LearnedPilot(self._recipe.policy, self._encoder, Graph(arrays["actor"].tobytes()), {})
+                    self.explorer = Explorer(pilot, self._recipe, header["seed"])
+                    self._steps_left = math.inf if header["steps"] is None else header["steps"]
+                case "weights" if self.explorer:
+                    self.explorer.actor.weights = arrays
+                case "enough":
+                    self._steps_left = 0
+                case "done":
+                    self.result = header
+                case "error":
+                    self.result = header
+                    raise KiangError(header["message"])
+
+
+def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run") -> Path:
+    """The end that learns. Returns where the pilot is.
+
+    Trying each pilot out would cost real time, so it keeps the latest, which the falling learning rate has settled.
+    """
+    recipe, budget = apprentice.recipe, run.budget
+    learner = apprentice.learner(len(MIRRORED_TELEMETRY) if recipe.critic_sees == "telemetry" else 0, run.saved_state)
+    steps_left = budget.steps and budget.steps - budget.steps_done
+    begin = {"is": "begin", "seed": apprentice.seed + budget.steps_done, "steps": steps_left}
+    streams.send(Message(begin, {"actor": np.frombuffer(apprentice.pilot(0).actor.model, np.uint8)}))
+    backlog, weights_due, trouble = 0, 0.0, None
+    metrics: dict[str, float] = {}
+    with run:
+        while not budget.over:
+            try:
+                message = streams.receive(0 if backlog else _WEIGHTS_SECONDS)
+            except EOFError:
+                budget.interrupted = True
+                break
+            if message is None and backlog:
+                metrics, backlog = learner.learn(1, budget.progress) or metrics, backlog - 1
+            elif message and message.header["is"] == "moment":
+                learner.remember(Experience(**message.arrays))
+                run.spend(message.header["steps"], message.header["driving"], metrics)
+                backlog = min(backlog + message.header["steps"], _MOST_BACKLOG)
+            elif message:
+                budget.interrupted, trouble = message.header["interrupted"], message.header["trouble"]
+                break
+            if time.monotonic() >= weights_due:
+                streams.send(Message({"is": "weights"}, dict(apprentice.weights())))
+                weights_due = time.monotonic() + _WEIGHTS_SECONDS
+                if run.checkpoint_if_due(learner):
+                    run.offer(apprentice.pilot(budget.steps_done), None)
+        if trouble:
+            raise run.abandon(apprentice.pilot(budget.steps_done), learner, trouble)
+        if not budget.interrupted:
+            streams.send(Message({"is": "enough"}, {}))
+            learner.learn(backlog, budget.progress)
+        run.offer(apprentice.pilot(budget.steps_done), None)
+        return run.finish(learner)

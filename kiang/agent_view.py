@@ -1,0 +1,19 @@
+"""Adds the agent's view to a vehicle loop."""
+
+from pathlib import Path
+
+from kiang.assembly import MOMENT, Drive
+from parts import channels
+from parts.agent_view import AgentView
+from parts.recordings.recorder import Recorder
+
+
+def add_agent_view(drive: Drive, save_unfamiliar: Path | None = None) -> AgentView:
+    """Flagged frames go in a tub at `save_unfamiliar`, which `kiang train encoder` can learn from."""
+    controls = drive.controls
+    recorder = Recorder(save_unfamiliar, controls.world) if save_unfamiliar else None
+    view = AgentView(controls, recorder)
+    drive.add(view, [channels.PERCEPT], [channels.DECODED, channels.UNFAMILIAR])
+    if recorder:
+        drive.add(recorder, [*MOMENT, channels.UNFAMILIAR, channels.OBSERVATION])
+    return view

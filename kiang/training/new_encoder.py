@@ -1,0 +1,81 @@
+"""`--encoder new`: collecting frames in a world, and training an encoder on them, for someone who has nothing yet."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from controllers.learning.checkpoint import read_checkpoint
+from controllers.learning.experience import check_trainable
+from controllers.wanderer import Wanderer
+from kiang.console import say
+from kiang.training.job import Job
+from kiang.training.real_time import stand_by
+from kiang.training.recipes import PilotRecipe
+from parts.recordings.writer import Moment, TubWriter
+from vehicle.budget import progress_bar, run_folder
+from vehicle.episodes import EpisodeRules
+from vehicle.errors import KiangError
+from vehicle.pilot import Percept
+from vehicle.rollout import rollout
+from vehicle.safety import Mode
+from vehicle.world import Observation, World
+
+
+def new_encoder(job: Job, world: World, recipe: PilotRecipe, fresh: bool) -> Path:
+    """The encoder and its frames are kept beside the logs. A run that is being resumed keeps the one it has."""
+    frames, encoder = run_folder(job.out) / "frames", run_folder(job.out) / "new.encoder"
+    earlier = None if fresh else read_checkpoint(job.out)
+    if earlier and not earlier.header["finished"]:
+        if not encoder.exists():
+            raise KiangError(
+                f"{encoder.parent} holds an unfinished run with another encoder; add --fresh to discard it"
+            )
+        return encoder
+    shutil.rmtree(frames, ignore_errors=True)
+    say("1/3  Collecting frames")
+    _collect(world, recipe, frames)
+    say("2/3  Training an encoder on them")
+    options = ["--data", frames, "--out", encoder, "--seed", str(job.seed), "--steps", str(recipe.new_encoder.steps)]
+    # In its own process, since this one has a simulator to answer.
+    command = [sys.executable, "-P", "-m", "kiang", "train", "encoder", *map(str, options)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as training:
+        try:
+            stand_by(world, lambda: training.poll() is not None)
+        finally:
+            training.kill()
+    if training.returncode:
+        raise KiangError(f"the encoder was not trained, for the reason above; its frames are in {frames}")
+    say("3/3  Learning to drive")
+    return encoder
+
+
+class _Collector(Wanderer):
+    def __init__(self, recipe: PilotRecipe) -> None:
+        self._recipe = recipe.model_copy(update={"critic_sees": "telemetry"})
+
+    def perceive(self, observation: Observation) -> Percept | None:
+        check_trainable(observation, self._world, self._recipe)
+        return None
+
+
+def _collect(world: World, recipe: PilotRecipe, folder: Path) -> None:
+    """The tub holds one car's drive after another, so that its end can be held out for validation."""
+    cars, wanted = world.info.cars, recipe.new_encoder.frames
+    every = max(round(world.info.rate_hz / 10), 1) if world.info.waits else 1  # neighbouring frames look alike
+    steps = rollout(world, _Collector(recipe), EpisodeRules(), lambda move: np.zeros(cars))
+    drives: list[list[Moment]] = [[] for _ in range(cars)]
+    with progress_bar("Frames", wanted) as bar:
+        for step, commands in itertools.islice(steps, 0, every * -(-wanted // cars), every):
+            seen = step.observation
+            for car, (drive, command) in enumerate(zip(drives, commands.tolist(), strict=True)):
+                piloted = (Mode.PILOT, None, None, *command, *command)
+                drive.append(Moment(seen.need("frame")[car], float(seen.time[car]), *piloted, first=not drive))
+            bar.update(min(cars, wanted - bar.n))
+    world.reset(np.ones(cars, bool))
+    with TubWriter(folder, world.info) as tub:
+        for drive in drives:
+            tub.write(drive)

@@ -1,0 +1,79 @@
+"""The two recipes for training a pilot: one where steps are cheap, and one where they are scarce."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from controllers.learning.recipe import Recipe
+from sim_bridge.rewards import RewardSettings
+from vehicle.settings import Settings
+from vehicle.world import WorldInfo
+
+RecipeName = Literal["fast", "frugal"]
+
+
+class NewEncoder(Settings):
+    """For `--encoder new`."""
+
+    frames: int = Field(2000, ge=20, le=50_000)
+    steps: int = Field(2500, ge=1)
+
+
+class PilotRecipe(Recipe):
+    reward: RewardSettings = RewardSettings()
+    new_encoder: NewEncoder = NewEncoder()
+
+
+_FRUGAL = (
+    "steps=6000",
+    "cars=1",
+    "steps_per_round=8",
+    "noise_seconds=0.2",
+    "capped_share=0",
+    "critic_sees=telemetry",
+    "mirror=true",
+    "validations=2",
+    "validation_episodes=4",
+    "episode.max_seconds=30",
+    "reward.crash=3",
+    "reward.steering_change=0.3",
+    "sac.learning_rate=1e-3",
+    "sac.batch_size=128",
+    "sac.updates_per_step=4",
+    "sac.critic_layer_norm=true",
+    "sac.critic_latent=true",
+    "sac.polyak=0.02",
+)
+_FRUGAL_RATE_HZ = 20.0
+_LANE_WHEELBASES = 2.0  # an outside simulator's off-track limit may lie far beyond its lane
+
+
+def recipe_for(world: WorldInfo, cars_asked: int) -> RecipeName:
+    """Steps are cheap only in a world that waits, and can drive as many cars as it is asked to."""
+    return "fast" if world.waits and world.cars >= cars_asked else "frugal"
+
+
+def preset(name: RecipeName, world: WorldInfo | None = None) -> PilotRecipe:
+    """The frugal one looks as many seconds ahead, and learns as much from each second, whatever the world's rate."""
+    if name == "fast":
+        return PilotRecipe()
+    recipe = PilotRecipe().overridden(_FRUGAL)
+    if world is None:
+        return recipe
+    sac, steps = recipe.sac, world.rate_hz / _FRUGAL_RATE_HZ
+    recipe = recipe.overridden(
+        [
+            f"steps={round(recipe.steps * steps)}",
+            f"sac.gamma={sac.gamma ** (1 / steps)}",
+            f"sac.return_steps={min(max(round(sac.return_steps * steps), 1), 50)}",
+            f"sac.updates_per_step={sac.updates_per_step / steps}",
+            f"sac.reward_scale={sac.reward_scale / steps}",
+            f"reward.crash={recipe.reward.crash * steps}",
+            f"reward.max_half_width={_LANE_WHEELBASES * world.car.wheelbase}",
+            f"policy.history={min(max(round(recipe.policy.history * steps), 1), 100)}",
+        ]
+    )
+    if world.waits:
+        return recipe
+    # Putting the car back takes real time, and teaches nothing.
+    return recipe.model_copy(update={"episode": recipe.episode.model_copy(update={"max_seconds": None})})

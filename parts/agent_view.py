@@ -1,0 +1,51 @@
+"""What the pilot's encoder keeps of each frame, and whether that is too little."""
+
+import cv2
+import numpy as np
+
+from parts.operators.controls import Controls
+from parts.recordings.recorder import Recorder
+from srl.encoder import Encoder
+from srl.sheets import tint_road
+from vehicle.pilot import Percept
+
+UNFAMILIAR = 1.5
+"""A frame is flagged when its reconstruction error is this many times that of the encoder's validation frames."""
+_FLAG_COLOUR = (255, 40, 40)
+_ENLARGED = 4
+_WORTH_MENTIONING = 0.02
+
+
+class AgentView:
+    """Runs after the actuator. Percept in; out come the decoded latent and whether the frame is unfamiliar."""
+
+    def __init__(self, controls: Controls, recorder: Recorder | None = None) -> None:
+        """`recorder` is the one that saves the unfamiliar frames."""
+        self.frames = self.unfamiliar = 0
+        self._controls, self._recorder = controls, recorder
+
+    def run(self, percept: Percept | None) -> tuple[np.ndarray | None, bool]:
+        encoder: Encoder | None = getattr(self._controls.seat.pilot, "encoder", None)
+        if percept is None or encoder is None:
+            return None, False
+        [picture], road = encoder.decode(percept.latent), encoder.decode_road(percept.latent)
+        error = np.sqrt(np.mean(np.square(picture.astype(np.float32) - percept.frame[0]))) / 255
+        flagged = bool(error > UNFAMILIAR * encoder.made.get("validation", {}).get("picture_rmse", np.inf))
+        self.frames, self.unfamiliar = self.frames + 1, self.unfamiliar + flagged
+        self._controls.readings["unfamiliar frames"] = str(self.unfamiliar)
+        picture = picture if road is None else tint_road(picture, road[0])
+        picture = cv2.resize(picture, None, fx=_ENLARGED, fy=_ENLARGED)
+        if flagged:
+            cv2.rectangle(picture, (0, 0), (picture.shape[1] - 1, picture.shape[0] - 1), _FLAG_COLOUR, 2 * _ENLARGED)
+        return picture, flagged
+
+    def advice(self) -> str | None:
+        """For the end of a drive."""
+        count = f"The encoder reconstructed {self.unfamiliar:,} of {self.frames:,} frames badly."
+        if (recorder := self._recorder) and recorder.problem:
+            return f"{count} Not all were saved: {recorder.problem}"
+        if recorder and recorder.count:
+            return f"{count} To learn them: kiang train encoder --from PILOT --data {recorder.folder} --out NEW.encoder"
+        if not recorder and self.unfamiliar > _WORTH_MENTIONING * self.frames:
+            return f"{count} Add --save-unfamiliar DIR to keep such frames for retraining it."
+        return None
