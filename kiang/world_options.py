@@ -11,12 +11,20 @@ import click
 from kiang.console import PATH
 
 
+def finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    """A callback for options, because click's ranges let NaN through."""
+    if number is not None and not math.isfinite(number):
+        raise click.BadParameter(f"{number} is not a finite number")
+    return number
+
+
 def world_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command receives them as `request`, a `WorldRequest` to which it adds its own wishes."""
 
     @click.option(
         "--max-cte",
         type=click.FloatRange(0, 1e6, min_open=True),
+        callback=finite,
         metavar="METRES",
         help="How far from the centre line ends an episode in an outside simulator.  [default: Donkey 1, Udacity 5]",
     )
@@ -31,8 +39,6 @@ def world_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def run(*given: Any, max_cte: float | None, sim_path: Path | None, sim_set: tuple[str, ...], **options: Any) -> Any:
         from kiang.worlds import WorldRequest
 
-        if max_cte is not None and math.isnan(max_cte):
-            raise click.BadParameter("nan is not a distance", param_hint="--max-cte")
         return command(*given, request=WorldRequest(max_cte=max_cte, sim_path=sim_path, sim_set=sim_set), **options)
 
     return run

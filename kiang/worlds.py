@@ -78,18 +78,39 @@ def _donkey(name: str, request: WorldRequest) -> World:
     )
 
 
+def _udacity(name: str, request: WorldRequest) -> World:
+    from sim_bridge.udacity.world import UdacitySettings, UdacityWorld
+
+    settings = UdacitySettings().overridden(request.sim_set)
+    return UdacityWorld(name, settings, max_cte=request.max_cte, sim_path=request.sim_path)
+
+
+def _car_racing(name: str, request: WorldRequest) -> World:
+    from sim_bridge.carracing import CarRacing
+
+    discrete = name.lower().endswith(":discrete")
+    return CarRacing(
+        discrete=discrete, cars=request.cars, seed=request.seed, purpose=request.purpose, max_cte=request.max_cte
+    )
+
+
 # How a user writes the name: (the pattern that it matches, what opens it).
 WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
     "car": ("car", _physical_car),
     "sim": (r"sim(:.+)?", _simulator),
     "wild": (r"wild(:.+)?", _simulator),
     "replay:REC": (r"replay:.+", _replay),
-    "donkey://HOST:PORT/SCENE": (r"donkey(://|-).*", _donkey),
+    "donkey://HOST:PORT/SCENE": (r"donkey(://|-|:).*", _donkey),
+    "udacity://HOST:PORT": (r"udacity(://.*)?", _udacity),
+    "carracing": (r"carracing(-v3)?(:discrete|:continuous)?", _car_racing),
 }
 
 
 def open_world(name: str, request: WorldRequest | None = None) -> World:
+    request = request or WorldRequest()
     for pattern, opener in WORLDS.values():
         if re.fullmatch(pattern, name, re.IGNORECASE):
-            return opener(name, request or WorldRequest())
+            if (request.sim_path or request.sim_set) and opener not in (_donkey, _udacity):
+                raise KiangError(f"--sim-path and --sim-set are for donkey:// and udacity:// worlds, not {name}")
+            return opener(name, request)
     raise KiangError(f"there is no world called {name}; {nearest(name, WORLDS)}")

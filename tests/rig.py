@@ -54,6 +54,6 @@ class LaneKeeper(Pilot):
         if error is None:
             drift = 0 if self._before is None else (offset - self._before) * ~observation.first * 20
             error, self._before = drift / np.maximum(speed, 1), offset
-        steering = 0.8 * offset / self._car.wheelbase + 2.5 * error
+        steering = 0.6 * offset / self._car.wheelbase + 1.5 * error
         throttle = self.speed / self._car.top_speed + 2 * (self.speed - speed) / self._car.top_speed + 0.08
         return np.column_stack([steering, throttle]).clip(-1, 1).astype(np.float32)

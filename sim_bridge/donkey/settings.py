@@ -24,7 +24,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> Self:
         """From donkey://HOST:PORT/SCENE, where PORT may be a list, or from a gym-donkeycar id."""
-        found = _ADDRESS.fullmatch(name if "://" in name else f"donkey:///{name}")
+        found = _ADDRESS.fullmatch(name if ":" in name else f"donkey:///{name}")
         if not found:
             raise KiangError(f"{name} is not an address; write it as donkey://HOST:PORT/SCENE")
         ports, scene = tuple(map(int, (found[2] or str(PORT)).split(","))), found[3] or DEFAULT_SCENE
