@@ -5,7 +5,7 @@ import io
 import logging
 import sys
 from contextlib import redirect_stdout
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from vehicle.driving_config import SensorConfig
@@ -46,6 +46,8 @@ def build_sensor(sensor: SensorConfig) -> Any:
         own = {key for key, value in vars(module).items() if _is_defined_in(value, module)}
         if class_name not in own and name != _INPUT_PIN:
             raise KiangError(f"sensors: Donkeycar has no {name}; {nearest(class_name, own)}")
+        if name == "lidar.RPLidar2":  # it reads this argument from a global that only its own demo defines
+            vars(module)["args"] = SimpleNamespace(angle_direction=arguments.get("angle_direction", module.CLOCKWISE))
         return getattr(module, class_name)(**arguments)
     except KiangError:
         raise

@@ -30,7 +30,7 @@ class StopLog:
         self._folder = folder
         self._world = world
         self._tell = tell
-        self._moments: deque[Moment] = deque()
+        self._moments: deque[Moment] = deque(maxlen=round(1.5 * KEPT_SECONDS * world.rate_hz))
         self._saver = ThreadPoolExecutor(1, "stop log")
 
     def run(self, image: np.ndarray | None, capture_time: float, *mode_and_commands: Any) -> None:

@@ -42,6 +42,8 @@ class Operator:
     name: str
     patience: float = INPUT_LIFETIME
     """Seconds of silence after which it is lost."""
+    may_rest_off_centre: bool = False
+    """Such a device is ignored until it has been seen centred: a wrongly mapped trigger reads as full throttle."""
 
 
 class Sticks(NamedTuple):
@@ -134,6 +136,8 @@ class Safety:
             sent = self._clock() if sent is None else min(sent, self._clock())
             if self.is_late(sent) or sent < self._heard(operator) or not all(map(math.isfinite, sticks)):
                 return
+            if operator.may_rest_off_centre and self.is_late(self._heard(operator)) and sticks.deflection > _CENTRED:
+                return
             self._inputs[operator] = (sent, Sticks(*(_clipped(value, 1.0) for value in sticks)))
             if self.armed and self._takes_over(sticks):
                 self.mode = Mode.MANUAL
@@ -150,7 +154,11 @@ class Safety:
         with self.lock:
             if self.armed or self._closed:
                 return self.armed
-            if pushed := [holder.name for holder, sticks in self._fresh().items() if sticks.deflection > _CENTRED]:
+            fresh = self._fresh()
+            pushed = [holder.name for holder, sticks in fresh.items() if sticks.deflection > _CENTRED]
+            if operator and operator.may_rest_off_centre and operator not in fresh:
+                pushed.append(operator.name)
+            if pushed:
                 self._tell(f"Not armed: let go of the sticks on the {pushed[0]} first")
             elif self._wheels and not self._wheels.arm():
                 self._wheels.disarm()  # its answer may only be late

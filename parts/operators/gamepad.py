@@ -18,7 +18,7 @@ FROZEN_SECONDS = 3.0
 
 class Gamepad(DeviceOperator):
     def __init__(self, controls: Controls, config: GamepadConfig) -> None:
-        super().__init__(controls, Operator("gamepad"))
+        super().__init__(controls, Operator("gamepad", may_rest_off_centre=True))
         self._config = config
         self._pad: Joystick | None = None
         self._positions: dict[int, float] = {}

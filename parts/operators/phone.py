@@ -153,5 +153,5 @@ class PhonePage:
 def _own_addresses() -> list[str]:
     """Read from the network interfaces, Wi-Fi first. Nothing is sent."""
     adapters = sorted(ifaddr.get_adapters(), key=lambda adapter: not adapter.nice_name.startswith("wl"))
-    addresses = [ipaddress.ip_address(own.ip) for adapter in adapters for own in adapter.ips if own.is_IPv4]
+    addresses = [ipaddress.IPv4Address(own.ip) for adapter in adapters for own in adapter.ips if own.is_IPv4]
     return [str(address) for address in addresses if not address.is_loopback] or ["127.0.0.1"]

@@ -95,7 +95,7 @@ class _HatReceiver:
 
 class Radio(DeviceOperator):
     def __init__(self, controls: Controls, config: RadioConfig) -> None:
-        super().__init__(controls, Operator("transmitter"))
+        super().__init__(controls, Operator("transmitter", may_rest_off_centre=True))
         self._config = config
         self._switch: bool | None = None
         self._gesture: tuple[str | None, float] = (None, 0.0)

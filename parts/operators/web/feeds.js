@@ -11,9 +11,10 @@ export class Feeds {
     this.element = element;
   }
 
-  draw(name, picture) {
+  // The main feed comes first, whichever picture arrives first.
+  draw(name, picture, isMain) {
     if (!this.#canvases.has(name)) {
-      const canvas = this.element.appendChild(document.createElement("canvas"));
+      const canvas = this.element.insertBefore(document.createElement("canvas"), isMain ? this.element.firstChild : null);
       canvas.setAttribute("aria-label", name);
       this.#canvases.set(name, canvas);
     }

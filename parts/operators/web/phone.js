@@ -11,7 +11,7 @@ const HOT_CELSIUS = 80;
 const LOW_DISK_BYTES = 5e8;
 const MEANING = { user: "you drive", local_angle: "the pilot steers", local: "the pilot drives" };
 const HINT = { user: "Drag to drive", local_angle: "Drag up for throttle", local: "Drag to take over" };
-const POWER = { good: "Good", sagged: "Has sagged", low: "Too low" };
+const POWER = { good: "Good", sagged: "Sagged", low: "Too low" };
 
 const $ = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -22,7 +22,7 @@ let noticeTimer = null;
 
 const link = new Link("link", {
   onStatus: show,
-  onPicture: (feed, picture) => status && feeds.draw(status.feeds[feed], picture),
+  onPicture: (feed, picture) => status && feeds.draw(status.feeds[feed], picture, feed === 0),
   onLost: showOffline,
 });
 setInterval(() => link.send("sticks", stick.read()), HEARTBEAT_MS);
@@ -68,6 +68,7 @@ $("pilot").addEventListener("change", () => {
   link.send("pilot", { name: $("pilot").value });
   $("pilot").blur();
 });
+onTap($("view"), () => $("view").classList.toggle("split"));
 onTap($("more"), () => {
   $("more").setAttribute("aria-expanded", $("sheet").hidden);
   $("sheet").hidden = !$("sheet").hidden;
@@ -183,7 +184,7 @@ function showHealth() {
   ];
   const warnings = [...status.warnings];
   for (const [id, text, bad, warning] of tiles) {
-    write(id, text || "Unknown");
+    write(id, text || "–");
     $(id).parentElement.classList.toggle("bad", Boolean(bad));
     if (bad && warning) warnings.push(warning);
   }
