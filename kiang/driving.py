@@ -16,9 +16,10 @@ from typing import TYPE_CHECKING, Any
 from kiang.agent_view import add_agent_view
 from kiang.assembly import Drive, assemble
 from kiang.drive_console import DriveConsole, summary
-from kiang.pilots import load_pilot
+from kiang.pilots import load_pilot, pilot_path, shipped_pilots
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
+from parts.lane_overlay import LaneOverlay
 from parts.operators import keyboard
 from parts.operators.controls import RecordWhen
 from parts.operators.terminal import Terminal
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 PILOT_FOLDER = "pilots"
 """Beside car.toml. The phone page offers the pilots in it."""
-_FEEDS = {"camera": channels.IMAGE, "agent's view": channels.DECODED}
+_FEEDS = {"camera": channels.OVERLAID, "agent's view": channels.DECODED}
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _GRACE_SECONDS = 3.0
 _SWITCH_INTERVAL = 0.001  # how long a busy thread may keep the loop waiting; Python's own is 5 ms
@@ -121,10 +122,13 @@ def _save_trim(config_path: Path, trim: float) -> None:
 
 def _pilot_choices(given: str | None, folder: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
     """The pilots on offer, and the name under which the given one is among them."""
-    sources: dict[str, str | Path] = {path.stem: path for path in sorted(folder.glob("*.pilot"))}
+    sources: dict[str, str | Path] = {
+        **shipped_pilots(),
+        **{path.stem: path for path in sorted(folder.glob("*.pilot"))},
+    }
     name = Path(given).stem if given else None
     if given and name:
-        if name in sources and Path(sources[name]).resolve() != Path(given).resolve():
+        if name in sources and Path(sources[name]).resolve() != pilot_path(given).resolve():
             name = given
         sources[name] = given
     return {label: functools.partial(load_pilot, source) for label, source in sources.items()}, name
@@ -152,6 +156,8 @@ def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, conso
 def add_phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig) -> "PhonePage":
     """It shows the camera beside the agent's view, which must have been added already."""
     page = _phone_page(drive, listen, config)
+    painter = LaneOverlay(drive.controls.seat, drive.controls.world.camera)
+    drive.add(painter, [channels.IMAGE, channels.PERCEPT], [channels.OVERLAID])
     drive.add(page, list(_FEEDS.values()), threaded=True)
     return page
 

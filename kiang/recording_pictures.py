@@ -1,6 +1,7 @@
 """Films and plots a recording, with the person's commands and a pilot's side by side."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,13 @@ class _Driver(NamedTuple):
     commands: np.ndarray
 
 
-def write_movie(recording: Recording, predicted: np.ndarray | None, frames: range, out: Path) -> None:
+def write_movie(
+    recording: Recording,
+    predicted: np.ndarray | None,
+    frames: range,
+    out: Path,
+    paint: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> None:
     """Each driver's command is a line that leans with the steering and grows with the throttle, and two gauges."""
     drivers = _drivers(recording, predicted)
     rows, columns = recording.frame(frames[0]).shape[:2]
@@ -39,7 +46,7 @@ def write_movie(recording: Recording, predicted: np.ndarray | None, frames: rang
         for i in tracked("Filming", frames):
             picture = np.zeros((height + _PANEL_ROW * (len(drivers) + 1), _MOVIE_WIDTH, 3), np.uint8)
             camera, panel = picture[:height], picture[height:]
-            camera[:] = cv2.resize(recording.frame(i), (_MOVIE_WIDTH, height))
+            camera[:] = cv2.resize(paint(recording.frame(i)), (_MOVIE_WIDTH, height))
             _write(panel, f"{seconds[i]:.1f} s  #{recording.indexes[i]}  {recording.modes[i]}", 6, 0, _WHITE)
             for row, driver in enumerate(drivers, 1):
                 if np.isfinite(driver.commands[i]).all():

@@ -55,8 +55,8 @@ class View(Settings):
         scaled to cover the view, and cropped.
         """
         size = (self.width, self.height)
-        if camera is None or self.camera is None or camera == self.camera:
-            return cv2.resize(frame[self._window(*frame.shape[:2])], size, interpolation=cv2.INTER_AREA)
+        if camera is None or not self.remaps(camera):
+            return cv2.resize(frame[self.window(*frame.shape[:2])], size, interpolation=cv2.INTER_AREA)
         finest = 2 * _OVERSAMPLING * self.width
         if frame.shape[1] > finest:
             shrunk = (finest, round(finest * frame.shape[0] / frame.shape[1]))
@@ -65,7 +65,11 @@ class View(Settings):
         fine = cv2.remap(frame, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
 
-    def _window(self, rows: int, columns: int) -> tuple[slice, slice]:
+    def remaps(self, camera: Camera | None) -> bool:
+        return camera is not None and self.camera not in (None, camera)
+
+    def window(self, rows: int, columns: int) -> tuple[slice, slice]:
+        """The part of a picture of this size that is used, when it is not remapped."""
         width = min(columns, rows * self.aspect)
         height = width / self.aspect
         left, top = (columns - width) / 2, (rows - height) / 2

@@ -123,3 +123,15 @@ def sac(job: "Job", world: str, reward: str | None, shaping: tuple[str, ...], **
     chosen = [SHAPINGS[name] for name in shaping] + [f"reward.terms={reward}"] * (reward is not None)
     watching = Watching(options.pop("listen"), options.pop("save_unfamiliar"))
     return make_pilot(replace(job, overrides=(*chosen, *job.overrides)), world, watching=watching, **options)
+
+
+@command.command()
+@click.option("--effort", type=click.FloatRange(0, 1000, min_open=True), default=1.0, help="Scales the training.")
+@_training("Not used: --effort sets the length.")
+def pretrained(job: "Job", effort: float) -> "Trained":
+    """Rebuild the shipped pilot from nothing, on the built-in simulator alone."""
+    from kiang.training.pretrained import make_pretrained
+
+    if job.start or job.steps or job.minutes:
+        raise click.UsageError("this starts from nothing, and --effort sets its length")
+    return make_pretrained(job, effort)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 recording_argument = click.argument("path", metavar="REC", type=PATH)
 pilot_option = click.option("--pilot", "pilot_name", metavar="P", help="Overlay what this pilot would have done.")
 start_option = click.option("--start", type=click.FloatRange(0), default=0, help="Seconds of driving to skip.")
+movie_option = click.option("--out", type=PATH, help="The WebM file.  [default: REC.webm, in this folder]")
 seconds_option = click.option("--seconds", type=click.FloatRange(0), help="How much to show.  [default: the rest]")
 
 
@@ -85,13 +86,13 @@ def repair(path: Path, out: Path | None, as_json: bool) -> None:
 @pilot_option
 @start_option
 @seconds_option
-@click.option("--out", type=PATH, help="The WebM file.  [default: REC.webm, in this folder]")
+@movie_option
 def movie(path: Path, pilot_name: str | None, start: float, seconds: float | None, out: Path | None) -> None:
     """Make a video that plays in a browser, with the commands drawn on it."""
     from kiang.recording_pictures import write_movie
 
     out = out or Path(f"{path.resolve().name}.webm")
-    write_movie(*_excerpt(path, pilot_name, start, seconds), out)
+    write_movie(*excerpt(path, pilot_name, start, seconds), out)
     click.echo(f"Wrote {out}")
 
 
@@ -106,11 +107,11 @@ def plot(path: Path, pilot_name: str | None, start: float, seconds: float | None
     from kiang.recording_pictures import write_plot
 
     out = out or Path(f"{path.resolve().name}.png")
-    write_plot(*_excerpt(path, pilot_name, start, seconds), out)
+    write_plot(*excerpt(path, pilot_name, start, seconds), out)
     click.echo(f"Wrote {out}")
 
 
-def _excerpt(
+def excerpt(
     path: Path, pilot_name: str | None, start: float, seconds: float | None
 ) -> "tuple[Recording, np.ndarray | None, range]":
     """The recording, the pilot's commands for all of it, and the frames to show."""

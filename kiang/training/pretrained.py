@@ -1,0 +1,33 @@
+"""How the shipped pilot is made: an encoder and then a policy, on the simulator's wild conditions alone."""
+
+from dataclasses import replace
+
+from kiang.console import say
+from kiang.training.encoders import make_encoder
+from kiang.training.job import Job, Trained
+from kiang.training.pilots import make_pilot
+from srl.recipe import WILD
+from vehicle.budget import run_folder
+
+POLICY_STEPS = 1_500_000
+POLICY = (
+    "cars=256",
+    "sac.updates_per_step=0.02",
+    "sac.buffer_size=600000",
+    "validations=3",
+    "validation_episodes=192",
+)
+
+
+def make_pretrained(job: Job, effort: float) -> Trained:
+    """`effort` scales both trainings. Run again after an interruption, it keeps a finished encoder."""
+    encoder = run_folder(job.out) / f"seed{job.seed}-effort{effort:g}.encoder"
+    if not encoder.exists():
+        say("1/2  The encoder")
+        learning = Job(encoder.with_name("learning.encoder"), job.seed, max(round(effort * WILD.steps), 1))
+        if (trained := make_encoder(learning, world="wild")).interrupted:
+            return trained
+        trained.path.replace(encoder)
+    say("2/2  The policy")
+    steps = max(round(effort * POLICY_STEPS), 1)
+    return make_pilot(replace(job, steps=steps, overrides=POLICY + job.overrides), "wild", encoder)
