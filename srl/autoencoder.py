@@ -21,11 +21,13 @@ class EncoderNetwork(nn.Module):
     def __init__(self, shape: EncoderShape) -> None:
         super().__init__()
         self.edges = nn.Conv2d(3, shape.channels[0], 4, 2)
-        convolutions = [(nn.Conv2d(*sizes, 3, 2, 1), nn.ReLU(inplace=True)) for sizes in pairwise(shape.channels)]
-        self.convolutions = nn.Sequential(*(layer for pair in convolutions for layer in pair))
+        self.convolutions = nn.Sequential()
+        for inputs, outputs in pairwise(shape.channels):
+            block = [nn.Conv2d(inputs, outputs, 3, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+            self.convolutions.extend(block)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         with torch.no_grad():
-            features = self._features(torch.zeros(1, shape.view.height, shape.view.width, 3)).shape[1]
+            features = self.eval()._features(torch.zeros(1, shape.view.height, shape.view.width, 3)).shape[1]
         self.dense = nn.Sequential(
             nn.Linear(features, shape.hidden),
             nn.LayerNorm(shape.hidden),
@@ -46,6 +48,9 @@ class EncoderNetwork(nn.Module):
         if self.lane is None or self.sight is None:
             return mean, log_variance
         return mean, log_variance, self.lane(mean), self.sight(hidden)
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [weight for weight in (*self.convolutions.parameters(), *self.dense.parameters()) if weight.ndim > 1]
 
     def _features(self, frames: Tensor) -> Tensor:
         # Filters that sum to zero, on log brightness, answer to contrast whatever the light. Taking their size makes

@@ -62,9 +62,10 @@ def weights_of(module: nn.Module) -> Weights:
 
 def load_weights(module: nn.Module, graph: Graph) -> None:
     stored = {tensor.name: tensor for tensor in onnx.load_from_string(graph.model).graph.initializer}
+    names = [name for name, tensor in module.state_dict().items() if tensor.is_floating_point()]
     try:
         module.load_state_dict(
-            {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in module.state_dict()}
+            {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in names}, strict=False
         )
     except (KeyError, RuntimeError) as error:
         raise KiangError(f"the stored {type(module).__name__} has another shape than the one to train") from error

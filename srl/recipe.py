@@ -4,7 +4,9 @@ from pydantic import Field
 
 from srl.augmentation import Augmentation
 from srl.encoder import EncoderShape
+from vehicle.camera import Camera
 from vehicle.settings import Settings
+from vehicle.view import View
 
 
 class EncoderRecipe(Settings):
@@ -28,3 +30,24 @@ class EncoderRecipe(Settings):
     """Share of a batch of simulator frames that is decoded. The lane is far cheaper, and teaches more."""
     sheets: int = Field(5, ge=1, le=1000)
     """How many times in the run it validates and writes a reconstruction sheet."""
+
+
+PLAIN = EncoderRecipe(shape=EncoderShape(view=View(camera=Camera()), hidden=96), steps=1800)
+"""For the simulator's `sim` conditions."""
+WILD = EncoderRecipe(
+    # Every car has another camera, so there is none to remap frames to, and the horizon may be higher.
+    shape=EncoderShape(
+        view=View(width=80, height=40, crop_top=0.2, crop_bottom=0.1), channels=(16, 32, 64, 64), hidden=160
+    ),
+    augmentation=Augmentation(noise=0.02, shadow=0.1, blur=0.3),
+    steps=24_000,
+    batch_size=128,
+    learning_rate=2e-3,
+    picture_weight=0.1,
+    road_weight=0.06,
+    decoded_share=1 / 16,
+    sheets=20,
+)
+RECORDED = EncoderRecipe(steps=2000, batch_size=32)
+"""Every recorded frame is decoded, which costs more."""
+ADAPTING = EncoderRecipe(steps=800, batch_size=32, learning_rate=1e-3)

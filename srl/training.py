@@ -15,6 +15,7 @@ from torch.utils.tensorboard import SummaryWriter
 from srl.encoder import Encoder
 from srl.export import export, load_weights
 from srl.frames import Frames, FrameSource
+from srl.muon import Muon
 from srl.objective import Objective
 from srl.recipe import EncoderRecipe
 from srl.sheets import write_sheet
@@ -22,6 +23,8 @@ from vehicle.budget import Budget
 from vehicle.errors import KiangError
 
 _BATCHES_AHEAD = 8
+_MUON_RATE = 8  # times Adam's
+_SETTLED = 0.95
 
 
 def train_encoder(
@@ -45,7 +48,9 @@ def train_encoder(
     elif model.encoder.lane is not None:
         model.encoder.lane.weight.data *= 0.3
         model.encoder.lane.bias.data[:-1] = torch.from_numpy(np.nanmean(lanes[0], axis=0))
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+    matrices = model.encoder.hidden_matrices()
+    others = [weight for weight in model.parameters() if not any(weight is matrix for matrix in matrices)]
+    muon, adam = Muon(matrices, decay=0.02), torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
     for stale in folder.glob("sheet_*.png"):
         stale.unlink()
 
@@ -54,13 +59,16 @@ def train_encoder(
         sheets_written = 0
         for spoilt, clean in _prepared(sources, recipe, seed):
             ramp = min(budget.progress / 0.03 + 0.02, 1, (1 - budget.progress) / 0.7)
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * ramp
-            optimiser.zero_grad()
+            rate = adam.param_groups[0]["lr"] = recipe.learning_rate * ramp
+            # Batch statistics differ between sources. The end of a run, and all of an adaptation, uses fixed ones.
+            model.train(start is None and budget.progress < _SETTLED)
+            model.zero_grad()
             loss = model.loss(spoilt, clean)
             if not loss.isfinite():
                 raise KiangError("the encoder's training diverged; lower it with --set learning_rate=0.001")
             loss.backward()
-            optimiser.step()
+            muon.step(_MUON_RATE * rate)
+            adam.step()
             budget.spend(1, ", ".join(f"{name} {value:.3f}" for name, value in errors.items()))
             over = budget.over
             if over or sheets_written + 1 <= budget.progress * recipe.sheets < recipe.sheets:
@@ -85,7 +93,7 @@ def _review(
     """Validate on each source. Where two give the same measure, the first source's is reported."""
     errors: dict[str, float] = {}
     for number, source in enumerate(sources):
-        found, layers = model.validate(source.validation)
+        found, layers = model.eval().validate(source.validation)
         suffix = f"_{number}" if number else ""
         log.add_image(
             f"encoder/sheet{suffix}",

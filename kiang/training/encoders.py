@@ -13,10 +13,9 @@ from parts.recordings.recording import Recording
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
 from srl.encoder import Encoder
 from srl.frames import FrameSource, recorded_frames
-from srl.recipe import EncoderRecipe
+from srl.recipe import ADAPTING, PLAIN, RECORDED, WILD, EncoderRecipe
 from srl.training import train_encoder
 from vehicle.budget import progress_bar, run_folder, unfinished
-from vehicle.camera import Camera
 from vehicle.errors import KiangError
 from vehicle.view import View
 
@@ -29,11 +28,7 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
         world = world or "sim"
     if start and world:
         world = with_rehearsal(world, start.made)
-    recipe = EncoderRecipe() if world else EncoderRecipe(batch_size=32)  # every recorded frame is decoded, at a cost
-    if start:
-        recipe = EncoderRecipe(batch_size=32, steps=1200, learning_rate=1e-3)
-    shape = start.shape if start else recipe.shape.model_copy(update={"view": _view_of(recordings, world)})
-    recipe = recipe.model_copy(update={"shape": shape}).overridden(job.overrides)
+    recipe = _recipe(recordings, world, start).overridden(job.overrides)
     if start and recipe.shape != start.shape:
         raise KiangError(f"--from {job.start} fixes the encoder's kind, view and sizes; leave those options out")
     budget, view = job.begin("Encoder", recipe.steps), recipe.shape.view
@@ -64,15 +59,17 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
     return Trained(path, budget.interrupted, encoder.made)
 
 
-def _view_of(recordings: Sequence[Recording], world: str | None) -> View:
-    """The first recording's. Frames from other cameras are fitted to it."""
+def _recipe(recordings: Sequence[Recording], world: str | None, start: Encoder | None) -> EncoderRecipe:
+    if start:
+        return ADAPTING.model_copy(update={"shape": start.shape})
+    recipe = WILD if is_wild(world) else PLAIN if world else RECORDED
     if not recordings:
-        # In `wild` every car has another camera, so there is none to remap frames to, and the horizon may be higher.
-        return View(width=80, height=40, crop_top=0.2, crop_bottom=0.1) if is_wild(world) else View(camera=Camera())
-    first = recordings[0]
+        return recipe
+    first = recordings[0]  # frames from other cameras are fitted to its view
     rows, columns, _ = first.frame(0).shape
-    aspect = float(np.clip(columns / rows, 0.5, 4))
-    return View(camera=first.camera, aspect=aspect, sensor_crop=first.sensor_crop)
+    seen = {"camera": first.camera, "aspect": float(np.clip(columns / rows, 0.5, 4)), "sensor_crop": first.sensor_crop}
+    shape = recipe.shape.model_copy(update={"view": recipe.shape.view.model_copy(update=seen)})
+    return recipe.model_copy(update={"shape": shape})
 
 
 def _fitted(recording: Recording, path: Path, view: View) -> Iterator[np.ndarray]:

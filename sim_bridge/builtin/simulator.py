@@ -37,6 +37,8 @@ class Starts(NamedTuple):
     """The share of an open track that it may skip. On a loop it may start anywhere."""
     lost: float = 0.0
     """The share of episodes with no track to see. Half as many again start far off the lane."""
+    extreme: bool = False
+    """Place every car at the very limits, to one side or the other."""
 
 
 _TIDY_STARTS, _AWKWARD_STARTS = Starts(0.5, 15), Starts(0.9, 40)
@@ -182,6 +184,8 @@ class Simulator(World):
         sheets = self._grounds.atlas.sheets[slots]
         where, astray = chance.uniform("place", 2).T
         aside, askew = chance.peaked("start", 2).T * np.where(astray < self._starts.lost / 2, _ASTRAY, 1)
+        if self._starts.extreme:
+            aside, askew = np.sign(aside), np.sign(askew)
         reach = np.where(sheets["closed"], 1.0, self._starts.along_open_track)
         index = (where * reach * sheets["points"]).astype(np.int64)
         point = self._grounds.atlas.points[slots, index]

@@ -18,7 +18,7 @@ STRIDE = MAX_FRAME_SIDE + 80  # not a power of two, or every row would share one
 (
     RIGHT, DOWN,  # image coordinates
     EAST, NORTH, SLOPE, ANGLE,  # the ray: its unit direction on the floor, its fall per metre, a pixel's angular size
-    WALL, REACH, FLOOR,  # metres to the room's wall, and to the floor or that wall; the share of the pixel that is floor
+    WALL, REACH, FLOOR,  # metres to the wall, and to the floor or wall; the share of the pixel that is floor
     OFFSET, HALF_WIDTH, ALONG, FACING,  # on the track; FACING is the offset gained per metre along the ray
     ROAD, SHADE, LIGHT, MOTTLE,  # the share of the pixel that is lane; the floor's pattern; its lighting; its wear
     RED, GREEN, BLUE,

@@ -149,7 +149,7 @@ def _camera(p: Palette) -> None:
     # Automatic exposure evens out dark and pale floors, but only in part.
     ground = 0.7 * p.looks["road"].mean(axis=1) + 0.3 * p.looks["floor"].mean(axis=1)
     exposure = (0.42 / ground) ** p.between(0, 0.6) * np.where(
-        p.sometimes(0.2), p.between(0.25, 0.7), p.between(0.7, 1.2)
+        p.sometimes(0.15), p.between(0.3, 0.7), p.between(0.7, 1.2)
     )
     p.set(gain=2 * p.colour(0.5, p.between(0, 0.6) ** 2) * exposure[:, None], vignette=p.between(0, 0.45))
     p.set(blur=p.scale(1, 2), noise=p.scale(0.002, 0.02), haze=p.between(-0.05, 0.06) * np.minimum(exposure, 1))
