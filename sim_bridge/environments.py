@@ -93,20 +93,25 @@ class KiangVectorEnv(VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """With `options={"reset_mask": mask}`, only those cars start again."""
         super().reset(seed=seed)
-        self._world.reseed(int(self.np_random.integers(2**31)))
-        self._referee = Referee(self._world.info, self._rules, self._reward)
-        self._history = CommandHistory(self.num_envs, self._history_length, self._world.info.rate_hz)
-        observations, _, _, _, info = self._look(np.zeros((self.num_envs, 2), np.float32))
+        if self._step and options and "reset_mask" in options:
+            self._world.reset(options["reset_mask"] | self._step.ended)
+        else:
+            self._world.reseed(int(self.np_random.integers(2**31)))
+            self._referee = Referee(self._world.info, self._rules, self._reward)
+            self._history = CommandHistory(self.num_envs, self._history_length, self._world.info.rate_hz)
+            self._applied = np.zeros((self.num_envs, 2), np.float32)
+        observations, _, _, _, info = self._look(self._applied)
         return observations, info
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if self._step is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
-        commands = np.clip(np.asarray(actions, np.float32), -1, 1)
-        self._world.act(commands)
+        self._applied = np.clip(np.asarray(actions, np.float32), -1, 1)
+        self._world.act(self._applied)
         self._world.reset(self._step.ended)
-        return self._look(commands)
+        return self._look(self._applied)
 
     def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
         return tuple(self._step.observation.need("frame")) if self._step and self.render_mode else None

@@ -1,0 +1,64 @@
+"""One pilot step, from a 160x120 frame to a command on one thread, beside Donkeycar's linear pilot on TFLite.
+
+python -m benchmarks.pilot_step --peer PYTHON PILOT...
+
+PYTHON belongs to an environment with donkeycar==5.3.0 and tensorflow==2.15.*, which clash with ours.
+"""
+
+import argparse
+import statistics
+import subprocess
+import time
+
+import numpy as np
+
+import kiang
+
+STEPS = 2000
+PEER = f"""
+import statistics, tempfile, time
+import numpy as np
+from donkeycar.parts.interpreter import TfLite, keras_to_tflite
+from donkeycar.parts.keras import KerasLinear
+
+with tempfile.TemporaryDirectory() as folder:
+    keras_to_tflite(KerasLinear().interpreter.model, folder + "/linear.tflite")
+    pilot = KerasLinear(interpreter=TfLite())
+    pilot.load(folder + "/linear.tflite")
+    frames, durations = np.random.default_rng(0).integers(0, 256, (100, 120, 160, 3), np.uint8), []
+    for step in range({STEPS}):
+        started = time.perf_counter()
+        pilot.run(frames[step % 100])
+        durations.append(time.perf_counter() - started)
+print(statistics.median(durations))
+"""
+
+
+def ours(name: str) -> float:
+    world, pilot = kiang.open_world("sim"), kiang.load_pilot(name)
+    pilot.start(world.info)
+    commands, durations = np.zeros((1, 2), np.float32), []
+    for _ in range(STEPS):
+        observation = world.observe()
+        started = time.perf_counter()
+        commands = pilot.step(observation, commands)
+        durations.append(time.perf_counter() - started)
+        world.act(commands)
+        world.reset(observation.need("crashed"))
+    return statistics.median(durations)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", required=True)
+    parser.add_argument("pilots", nargs="+")
+    arguments = parser.parse_args()
+    peer = float(subprocess.check_output([arguments.peer, "-c", PEER], stderr=subprocess.DEVNULL).split()[-1])
+    print(f"{'Donkeycar linear, TFLite':28} {1e3 * peer:.3f} ms")
+    for name in arguments.pilots:
+        step = ours(name)
+        print(f"{name:28} {1e3 * step:.3f} ms, {peer / step:.1f}x quicker")
+
+
+if __name__ == "__main__":
+    main()
