@@ -25,11 +25,16 @@ class _Scorer:
 
     seen: Observation
 
-    def __init__(self) -> None:
-        self._progress = ProgressReward()
+    def __init__(self, must_judge: bool) -> None:
+        self._must_judge, self._progress = must_judge, ProgressReward()
 
     def __call__(self, move: Transition) -> np.ndarray:
         self.seen = move.after
+        if self._must_judge and move.after.crashed is None:
+            raise KiangError(
+                f"{move.world.name} reports neither laps nor crashes, so eval has nothing to judge by; switch on the "
+                "simulator's extended telemetry, or give --seconds to drive timed episodes all the same"
+            )
         if move.after.score is not None:
             return move.after.score - move.before.need("score")
         return np.zeros(move.world.cars) if move.after.progress is None else self._progress(move)
@@ -51,7 +56,7 @@ def evaluate_pilot(
     """
     cars = min(episodes or _EPISODES, _MOST_CARS)
     with open_world(world, replace(request or WorldRequest(), cars=cars, seed=seed, view=pilot.view)) as opened:
-        info, scorer = opened.info, _Scorer()
+        info, scorer = opened.info, _Scorer(must_judge=seconds is None)
         if info.physical:
             raise KiangError("eval needs a simulator to judge the laps; run the car with `kiang drive`")
         episodes, rules = (

@@ -6,7 +6,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
-from sim_bridge.donkey.link import Link
+from sim_bridge.donkey.link import Disconnected, Link
 from sim_bridge.donkey.odometry import Fix, LapTimer, Odometer
 from sim_bridge.donkey.settings import DonkeySettings
 from sim_bridge.donkey.wire import RATE_HZ, RAW_PER_METRE, Message, to_simulator
@@ -67,11 +67,12 @@ class DonkeyCar:
     def drain(self) -> None:
         """Skip to the newest frame. After a long pause, more of the backlog waits at the simulator's end."""
         taken, deadline = 0, time.monotonic() + _MOST_DRAIN_SECONDS
-        while message := self._link.receive(_BACKLOG_GAP_SECONDS if taken > _BACKLOG_FRAMES else 0):
-            self._take(message)
-            taken += 1
-            if time.monotonic() > deadline:
-                break
+        with suppress(Disconnected):
+            while message := self._link.receive(_BACKLOG_GAP_SECONDS if taken > _BACKLOG_FRAMES else 0):
+                self._take(message)
+                taken += 1
+                if time.monotonic() > deadline:
+                    break
 
     def report(self) -> dict[str, Any]:
         """This car's fields of an observation."""

@@ -16,6 +16,10 @@ _SCENE_LIST_SECONDS = 1.0
 _RETRY_SECONDS = 0.1
 
 
+class Disconnected(KiangError):
+    """Every later read raises it again."""
+
+
 class Link:
     def __init__(self, host: str, port: int, settings: DonkeySettings, program: Program | None = None) -> None:
         self.name = f"the Donkey simulator at {host}:{port}"
@@ -41,10 +45,13 @@ class Link:
             self.send(message)
 
     def send(self, message: bytes) -> None:
+        """A simulator that has gone is reported by the next read, once its last frame has been seen."""
         try:
             self._socket.sendall(message)
-        except OSError as error:
-            raise self._lost() from error
+        except TimeoutError as error:
+            raise KiangError(f"{self.name} has stopped reading commands; restart it") from error
+        except OSError:
+            pass
 
     def receive(self, seconds: float) -> Message | None:
         """The next message, or None if none comes in time."""
@@ -112,5 +119,5 @@ class Link:
         if len(self._tail) > MAX_MESSAGE_BYTES:
             raise Garbage("a message without an end", bytes(self._tail[:80]))
 
-    def _lost(self) -> KiangError:
-        return KiangError(f"{self.name} closed the connection; start it again")
+    def _lost(self) -> Disconnected:
+        return Disconnected(f"{self.name} closed the connection; start it again")

@@ -74,7 +74,7 @@ class UdacityWorld(World):
         self._settings, self._max_cte = settings or UdacitySettings(), max_cte or MAX_CTE
         self._address, self._route = f"{host}:{port}", Route()
         self._program: Program | None = None
-        self._time = self._throttle = 0.0
+        self._time = self._now = self._throttle = 0.0
         self._clock_start: float | None = None
         self._first = True
         self._reset_wanted = self._backwards = self._rejoining = self._driven = False
@@ -115,7 +115,7 @@ class UdacityWorld(World):
         else:
             self._shown = self._describe(before, first or moved, stopped_dead)
             self._first = False
-        self._reset_wanted = False
+        self._reset_wanted, self._now = False, self._time
         return self._shown
 
     def act(self, commands: np.ndarray) -> None:
@@ -134,7 +134,8 @@ class UdacityWorld(World):
         self._reset_wanted |= bool(cars[0])
 
     def now(self) -> float:
-        return self._time
+        """Once a frame has been answered, the clock stands at the beat of the next."""
+        return self._now
 
     def close(self) -> None:
         if self._driven:  # the car would keep its last command
@@ -143,6 +144,7 @@ class UdacityWorld(World):
 
     def _answer(self, text: str) -> None:
         self._server.answer(self._event, text)
+        self._now = self._time + 1 / self.info.rate_hz
         if self._clock_start is None:
             self._clock_start = time.monotonic()
 
