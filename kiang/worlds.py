@@ -72,7 +72,7 @@ def _donkey(name: str, request: WorldRequest) -> World:
     from sim_bridge.donkey.settings import DonkeySettings
     from sim_bridge.donkey.world import DonkeyWorld
 
-    settings = DonkeySettings().overridden(request.sim_set)
+    settings = DonkeySettings().overridden(request.sim_set, "--sim-set")
     return DonkeyWorld(
         name, settings, max_cte=request.max_cte, sim_path=request.sim_path, car=request.car, camera=request.camera
     )
@@ -81,7 +81,7 @@ def _donkey(name: str, request: WorldRequest) -> World:
 def _udacity(name: str, request: WorldRequest) -> World:
     from sim_bridge.udacity.world import UdacitySettings, UdacityWorld
 
-    settings = UdacitySettings().overridden(request.sim_set)
+    settings = UdacitySettings().overridden(request.sim_set, "--sim-set")
     return UdacityWorld(name, settings, max_cte=request.max_cte, sim_path=request.sim_path)
 
 

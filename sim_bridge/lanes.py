@@ -33,7 +33,7 @@ class CentreLine:
         nearest = np.einsum("ij,ij->i", apart, apart).argmin()
         ahead, left = _turned(apart[nearest], self._headings[nearest])
         along = float(self._along[nearest] + ahead)
-        return Place(along, float(left), wrapped(pose[2] - np.interp(along, self._along, self._headings)))
+        return Place(along, float(left), wrapped(pose[2] - float(np.interp(along, self._along, self._headings))))
 
     def lane(self, pose: Pose, along: float, reach: float = np.inf) -> np.ndarray:
         """Evenly spaced points in the car's frame, from `along` as far as `reach` or the line's end."""

@@ -28,13 +28,13 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise KiangError(f"{source}: " + "; ".join(_explain(cls, problem) for problem in error.errors())) from None
 
-    def overridden(self, assignments: Iterable[str]) -> Self:
+    def overridden(self, assignments: Iterable[str], option: str = "--set") -> Self:
         """A copy with command-line assignments such as `sac.batch_size=512` applied."""
         values = self.model_dump()
         for assignment in assignments:
             name, equals, text = assignment.partition("=")
             if not equals:
-                raise KiangError(f"--set {assignment}: write it as NAME=VALUE")
+                raise KiangError(f"{option} {assignment}: write it as NAME=VALUE")
             *groups, key = name.strip().split(".")
             table = values
             for group in groups:
@@ -42,7 +42,7 @@ class Settings(BaseModel):
                     table[group] = {}
                 table = table[group]
             table[key] = text.strip("[]() ").split(",") if isinstance(table.get(key), tuple) else text.strip()
-        return self.parse(values, "--set")
+        return self.parse(values, option)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

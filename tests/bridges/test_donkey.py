@@ -349,6 +349,7 @@ def test_launch_failures_name_their_cause(sim, tmp_path):
     for world, path, cause in [
         (name, crashing, "ended with status 3"),
         (name, tmp_path / "missing", "No such file"),
+        (f"udacity://127.0.0.1:{free_port()}", crashing, "ended with status 3"),
         (sim.world, crashing, "in use"),
         ("carracing", crashing, "are for donkey://"),
     ]:

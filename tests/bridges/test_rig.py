@@ -63,7 +63,7 @@ def test_udacity_is_driven_by_its_telemetry(rig, options):
 
 
 def test_eval_resets_the_pid_scene(rig):
-    running = rig("udacity", "--lockstep", "--seconds", 6.05, "--mode", "pid")
+    running = rig("udacity", "--lockstep", "--seconds", 6.1, "--mode", "pid")
     results = evaluate_pilot(LaneKeeper(10), running.world, episodes=2, seconds=3, request=FLAT_OUT)
     assert (results["clean"], results["judged_by"]) == (2, "time")
     score = running.finish()

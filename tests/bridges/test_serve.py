@@ -1,4 +1,5 @@
 import base64
+import functools
 import json
 import math
 import signal
@@ -21,7 +22,8 @@ from vehicle.car import Car
 @contextmanager
 def serving(folder, *options):
     command = [sys.executable, "-P", "-m", "kiang", "sim", "serve", *map(str, options)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=folder) as process:
+    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=folder, preexec_fn=hear_ctrl_c) as process:
         try:
             yield process.stderr.readline()
             process.send_signal(signal.SIGINT)
