@@ -32,7 +32,8 @@ class ProgressReward(Settings):
 
     def __call__(self, move: Transition) -> np.ndarray:
         after = move.after
-        pace = (after.need("progress") - move.before.need("progress")) * move.world.rate_hz / move.world.car.top_speed
+        seconds = np.maximum(after.time - move.before.time, 0.1 / move.world.rate_hz)
+        pace = (after.need("progress") - move.before.need("progress")) / seconds / move.world.car.top_speed
         if after.offset is not None and after.half_width is not None:
             edge = np.minimum(after.half_width, self.max_half_width or np.inf)
             pace = pace - np.abs(pace) * self.off_centre * np.minimum((after.offset / edge) ** 2, 1)

@@ -41,7 +41,7 @@ class Apprentice:
         self._exported = export(self._actor, self._examples, swappable=True).model
 
     def learner(self, truth_size: int, saved_state: State | None) -> Learner:
-        learner = Sac(self.recipe.sac, self._actor, self._encoder.shape.latent_size, truth_size, self.seed)
+        learner = Sac(self.recipe, self._actor, self._encoder.shape.latent_size, truth_size, self.seed)
         if saved_state:
             learner.load_state(saved_state)
         elif self._experienced:

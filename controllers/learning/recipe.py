@@ -29,9 +29,7 @@ class SacSettings(Settings):
     latent_noise: float = Field(0.0, ge=0)
     """Added to each latent that is learned from, so that a few frames cannot be learned by heart."""
     smoothness: float = Field(0.0, ge=0)
-    aux: float = 0.0
-    weight_decay: float = 0.0
-    mean_q: bool = False
+    """The actor's cost for the squared change in its steering (after CAPS, Mysore et al., 2021)."""
     polyak: float = Field(0.03, gt=0, le=1)
     """How far the target critics move towards the critics at each update."""
     buffer_size: int = Field(200_000, ge=100, le=50_000_000)

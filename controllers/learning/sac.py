@@ -12,13 +12,15 @@ from controllers.learning.experience import Experience
 from controllers.learning.learner import Learner, load_torch_state, nested, section, torch_state
 from controllers.learning.messages import State
 from controllers.learning.networks import Actor, Critics
-from controllers.learning.recipe import SacSettings
+from controllers.learning.recipe import Recipe
 from controllers.learning.replay import ReplayBuffer
+from vehicle.world import STEERING
 
 
 class Sac(Learner):
-    def __init__(self, settings: SacSettings, actor: Actor, latent_size: int, truth_size: int, seed: int) -> None:
-        self.settings, self.actor = settings, actor
+    def __init__(self, recipe: Recipe, actor: Actor, latent_size: int, truth_size: int, seed: int) -> None:
+        settings = self.settings = recipe.sac
+        self.actor, self._max_steering = actor, recipe.policy.actions.max_steering
         self._frozen_actor_updates = 0
         # Truth says all that the latent does, and more exactly.
         self._critic_inputs = slice(latent_size if truth_size and not settings.critic_latent else 0, None)
@@ -30,13 +32,8 @@ class Sac(Learner):
         self._networks = nn.ModuleList([actor, self._critics, self._targets, nn.ParameterList([self._log_alpha])])
         self._critic_weights, self._target_weights = list(self._critics.parameters()), list(self._targets.parameters())
         self._actor_weights = [*actor.parameters(), self._log_alpha]
-        if settings.aux:
-            self._aux = nn.Linear(actor.head.in_features, truth_size)
-            self._actor_weights += list(self._aux.parameters())
         self._optimisers = [
-            torch.optim.AdamW(
-                weights, settings.learning_rate, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
-            )
+            torch.optim.Adam(weights, settings.learning_rate, betas=(0.9, 0.99), fused=True)
             for weights in (self._critic_weights, self._actor_weights)
         ]
         self._buffer = ReplayBuffer(settings.buffer_size, settings.return_steps, settings.gamma)
@@ -74,7 +71,7 @@ class Sac(Learner):
             critic_loss, value = self._update_critics(state, action, reward, discount, next_inputs, next_state)
             self._updates += 1
             if self._updates % settings.actor_interval == 0 and self._updates > self._frozen_actor_updates:
-                self._update_actor(inputs, state, truth)
+                self._update_actor(inputs, state)
         return {"critic_loss": critic_loss.item(), "value": value.mean().item(), "alpha": self._log_alpha.exp().item()}
 
     def _update_critics(
@@ -91,17 +88,15 @@ class Sac(Learner):
             torch._foreach_lerp_(self._target_weights, self._critic_weights, self.settings.polyak)
         return loss, target
 
-    def _update_actor(self, inputs: Tensor, state: Tensor, truth: Tensor) -> None:
+    def _update_actor(self, inputs: Tensor, state: Tensor) -> None:
         mean, log_std = self.actor(inputs)
         action, log_prob = _sample(mean, log_std)
         alpha = self._log_alpha.detach().exp()
         actor_loss = (alpha * log_prob - self._critics(state, action).amin(0)).mean()
-        if self.settings.aux:
-            actor_loss = actor_loss + self.settings.aux * functional.mse_loss(self._aux(self.actor.body(inputs)), truth)
         if self.settings.smoothness:
+            last_steering = inputs[:, self._latent_size + STEERING] / self._max_steering
             actor_loss = (
-                actor_loss
-                + self.settings.smoothness * (mean.tanh()[:, 0] - inputs[:, self._latent_size]).square().mean()
+                actor_loss + self.settings.smoothness * (mean[:, STEERING].tanh() - last_steering).square().mean()
             )
         alpha_loss = -self._log_alpha * (log_prob.detach().mean() + self.settings.target_entropy)
         _descend(self._optimisers[1], self._actor_weights, actor_loss + alpha_loss)

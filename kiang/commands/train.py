@@ -69,7 +69,9 @@ def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[
 @command.command()
 @click.option("--data", type=PATH, multiple=True, metavar="REC...", help="Tubs, Udacity recordings or image folders.")
 @click.argument("more_data", type=PATH, nargs=-1, metavar="")
-@click.option("--world", help="Also learn from this built-in simulator.  [default: sim, if there is no --data]")
+@click.option(
+    "--world", help="Also learn from sim or wild, with or without :TRACK.  [default: sim, if there is no --data]"
+)
 @click.option("--kind", type=click.Choice(["vae", "ae"], case_sensitive=False), help="[default: vae]")
 @click.option("--latent-size", type=int, help="[default: 32]")
 @click.option("--crop-top", type=float, help="Share of the picture above the horizon.  [default: 0.25]")

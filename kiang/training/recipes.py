@@ -35,17 +35,22 @@ _FRUGAL = (
     "validations=2",
     "validation_episodes=4",
     "episode.max_seconds=30",
-    "reward.crash=3",
+    "reward.crash=2",
     "reward.steering_change=0.3",
     "sac.learning_rate=1e-3",
     "sac.batch_size=128",
     "sac.updates_per_step=4",
     "sac.critic_layer_norm=true",
     "sac.critic_latent=true",
+    "sac.latent_noise=0.3",
+    "sac.smoothness=0.15",
+    "sac.return_steps=3",
+    "sac.reward_scale=1",
     "sac.polyak=0.02",
 )
 _FRUGAL_RATE_HZ = 20.0
-_LANE_WHEELBASES = 2.0  # an outside simulator's off-track limit may lie far beyond its lane
+_HEAVY_CAR_LAG = 1.0
+_LANE_WHEELBASES = 1.75  # an outside simulator's off-track limit may lie far beyond its lane
 
 
 def recipe_for(world: WorldInfo, cars_asked: int) -> RecipeName:
@@ -70,6 +75,8 @@ def preset(name: RecipeName, world: WorldInfo | None = None) -> PilotRecipe:
             f"sac.reward_scale={sac.reward_scale / steps}",
             f"reward.crash={recipe.reward.crash * steps}",
             f"reward.max_half_width={_LANE_WHEELBASES * world.car.wheelbase}",
+            # A light car that may stop learns to crawl, and a heavy one cannot make a corner without its brake.
+            f"policy.actions.min_throttle={-0.3 if world.car.motor_lag > _HEAVY_CAR_LAG else 0.25}",
             f"policy.history={min(max(round(recipe.policy.history * steps), 1), 100)}",
         ]
     )
