@@ -34,8 +34,9 @@ def main() -> None:
         lap = statistics.median(score["lap_times"] or [float("nan")])
         print(
             f"{world:14} {score['seconds']:.0f} s, {score['interventions']} interventions, "
-            f"{said.count('Warning: the')} throttle cuts, median lap {lap:.2f} s = {lap / score['reference_lap_s']:.2f}x "
-            f"the reference, steering change {score['mean_abs_steering_change']:.3f}",
+            f"{said.count('Warning: the')} throttle cuts, median lap {lap:.2f} s = "
+            f"{lap / score['reference_lap_s']:.2f}x the reference, "
+            f"steering change {score['mean_abs_steering_change']:.3f}",
             flush=True,
         )
 

@@ -13,7 +13,8 @@ import numpy as np
 
 import kiang
 from sim_bridge.builtin.conditions import CONDITIONS
-from sim_bridge.builtin.simulator import Simulator, Starts
+from sim_bridge.builtin.simulator import Simulator
+from sim_bridge.builtin.variety import Starts
 from sim_bridge.tracks.layouts import Bend, loop
 from vehicle.episodes import EpisodeRules, Referee
 from vehicle.pilot import Pilot

@@ -62,7 +62,7 @@ def as_commands(actions: np.ndarray) -> np.ndarray:
 
 
 class Cars(VecEnv):
-    """Our batched environment, for Stable-Baselines3. It wants resets within the step; that second look is not timed."""
+    """Our batched environment, for Stable-Baselines3. Its resets within a step need a second look, not timed."""
 
     def __init__(self, cars: int, encoder: Path, seed: int) -> None:
         self.env = gymnasium.make_vec("KiangLatent-v0", cars, encoder=encoder, max_seconds=RECIPE.episode.max_seconds)
@@ -154,10 +154,8 @@ def main() -> None:
     times = {label: time_sb3(label, *peer, arguments) for label, peer in peers.items()}
     print(f"Kiang {kiang.__version__}: {ours:.1f} s")
     for label, seconds in times.items():
-        over = "" if seconds else "over "
-        print(
-            f"{label}: {over}{seconds or arguments.give_up:.1f} s, {over}{(seconds or arguments.give_up) / ours:.1f}x ours"
-        )
+        over, seconds = "" if seconds else "over ", seconds or arguments.give_up
+        print(f"{label}: {over}{seconds:.1f} s, {over}{seconds / ours:.1f}x ours")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ _PUBLIC = {
     "Observation": "vehicle.world",
     "Pilot": "vehicle.pilot",
     "Stamped": "vehicle.loop",
+    "Variety": "sim_bridge.builtin.variety",
     "Vehicle": "vehicle.loop",
     "View": "vehicle.view",
     "World": "vehicle.world",

@@ -46,9 +46,7 @@ def preview(pilot: Pilot, recording: Recording, frames: range, out: Path) -> dic
 
 def describe(result: dict[str, Any]) -> str:
     lines = [
-        "The pilot is sure of the lane in {sure:.0%} of the frames, unsure in {unsure:.0%} and lost in {lost:.0%}.".format_map(
-            result
-        )
+        "Sure of the lane in {sure:.0%} of the frames, unsure in {unsure:.0%}, lost in {lost:.0%}.".format_map(result)
     ]
     if stretches := result["doubtful_seconds"]:
         longest = sorted(sorted(stretches, key=lambda stretch: stretch[0] - stretch[1])[:_STRETCHES_LISTED])

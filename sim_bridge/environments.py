@@ -1,5 +1,6 @@
-"""The built-in simulator as Gymnasium environments. Actions are commands: steering and throttle from -1 to 1."""
+"""Worlds as Gymnasium environments. Actions are commands: steering and throttle from -1 to 1."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -12,43 +13,34 @@ from gymnasium.vector.utils import batch_space
 from controllers.history import CommandHistory
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.builtin.survey import TRUTHS
-from sim_bridge.builtin.variety import Variety
 from sim_bridge.rewards import ProgressReward
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
 from srl.encoder import Encoder
-from vehicle.camera import Camera
-from vehicle.car import Car
 from vehicle.episodes import EpisodeRules, Referee, Reward, Step
 from vehicle.errors import KiangError
 from vehicle.settings import nearest
 from vehicle.view import View
-from vehicle.world import Purpose
+from vehicle.world import World
 
 _OBSERVATIONS = ("pixels", "state", "latent")
 _BOUND = 100.0  # states and latents are about ±1; this only makes their space finite
+_SIMULATOR = ("conditions", "purpose", "car", "camera", "variety", "rate_hz")
 _RENDER_MODES = ["rgb_array"]
 
 
-class KiangVectorEnv(VectorEnv):
-    """Many cars in one call. A car whose episode ends starts another at the next step."""
+class WorldVectorEnv(VectorEnv):
+    """Every car of a world in one call. A car whose episode ends starts another at the next step."""
 
     def __init__(
         self,
-        num_envs: int = 1,
-        track: str | Path = RANDOM_LOOPS,
+        open_world: Callable[[View | None], World],
         observe: Literal["pixels", "state", "latent"] = "pixels",
-        conditions: str = "sim",
         view: View | None = None,
         encoder: Path | str | None = None,
         history: int = 8,
         reward: Reward | None = None,
         max_seconds: float | None = 30.0,
         max_episode_steps: int | None = None,
-        purpose: Purpose = "practise",
-        car: Car | None = None,
-        camera: Camera | None = None,
-        variety: Variety | None = None,
-        rate_hz: float = 20.0,
         render_mode: str | None = None,
     ) -> None:
         if observe not in _OBSERVATIONS:
@@ -56,19 +48,9 @@ class KiangVectorEnv(VectorEnv):
         if (observe == "latent") != (encoder is not None):
             raise KiangError('observe="latent" and encoder=FILE go together')
         self._encoder = Encoder.load(Path(encoder)) if encoder else None
-        view = self._encoder.shape.view if self._encoder else view
-        self._world = Simulator(
-            str(track),
-            conditions=conditions,
-            cars=num_envs,
-            purpose=purpose,
-            view=view,
-            frames=observe != "state" or render_mode is not None,
-            car=car,
-            camera=camera,
-            variety=variety,
-            rate_hz=rate_hz,
-        )
+        self._view = self._encoder.shape.view if self._encoder else view or View.whole(160, 120)
+        self._world = open_world(self._view)
+        num_envs, rate_hz = self._world.info.cars, self._world.info.rate_hz
         self._observe, self._history_length = observe, history
         self._rules = EpisodeRules(max_seconds=max_episode_steps / rate_hz if max_episode_steps else max_seconds)
         self._reward = reward or ProgressReward()
@@ -81,8 +63,7 @@ class KiangVectorEnv(VectorEnv):
             "autoreset_mode": AutoresetMode.NEXT_STEP,
         }
         if observe == "pixels":
-            drawn = self._world.info.view or View.whole(160, 120)
-            self.single_observation_space = spaces.Box(0, 255, (drawn.height, drawn.width, 3), np.uint8)
+            self.single_observation_space = spaces.Box(0, 255, (self._view.height, self._view.width, 3), np.uint8)
         else:
             size = self._encoder.shape.latent_size + 2 * history if self._encoder else TRUTHS
             self.single_observation_space = spaces.Box(-_BOUND, _BOUND, (size,), np.float32)
@@ -116,6 +97,9 @@ class KiangVectorEnv(VectorEnv):
     def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
         return tuple(self._step.observation.need("frame")) if self._step and self.render_mode else None
 
+    def close_extras(self, **_: Any) -> None:
+        self._world.close()
+
     def _look(self, applied: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         step = self._step = self._referee.judge(self._world.observe(), applied)
         seen = step.observation
@@ -123,12 +107,26 @@ class KiangVectorEnv(VectorEnv):
             latent = self._encoder.perceive(seen.need("frame"), self._world.info).latent
             history = self._history.update(seen.time, seen.first, applied).reshape(self.num_envs, -1)
             observations = np.concatenate([latent, history], axis=1).clip(-_BOUND, _BOUND)
+        elif self._observe == "pixels":
+            observations = self._world.info.fitted(seen.need("frame"), self._view)
         else:
-            observations = seen.need("frame") if self._observe == "pixels" else seen.need("truth").clip(-_BOUND, _BOUND)
+            observations = seen.need("truth").clip(-_BOUND, _BOUND)
         info = {}
         for name in ("speed", "offset", "progress", "laps", "lap_time"):
-            info[name], info[f"_{name}"] = seen.need(name).copy(), np.ones(self.num_envs, bool)
+            if (values := getattr(seen, name)) is not None:
+                info[name], info[f"_{name}"] = values.copy(), np.ones(self.num_envs, bool)
         return observations, step.reward, step.failed, step.ended & ~step.failed, info
+
+
+class KiangVectorEnv(WorldVectorEnv):
+    """The built-in simulator. Keywords that `Simulator` knows go to it, and the rest to `WorldVectorEnv`."""
+
+    def __init__(self, num_envs: int = 1, track: str | Path = RANDOM_LOOPS, **options: Any) -> None:
+        simulator = {"purpose": "practise"} | {name: options.pop(name) for name in _SIMULATOR if name in options}
+        frames = options.get("observe") != "state" or options.get("render_mode") is not None
+        super().__init__(
+            lambda view: Simulator(str(track), cars=num_envs, view=view, frames=frames, **simulator), **options
+        )
 
 
 class KiangEnv(gymnasium.Env):

@@ -73,9 +73,7 @@ class Encoder:
         return Graph(self._decoder)
 
     def perceive(self, frames: np.ndarray, world: WorldInfo) -> Percept:
-        view = self.shape.view
-        if world.view != view:
-            frames = np.array([view.fit(frame, world.camera) for frame in frames])
+        frames = world.fitted(frames, self.shape.view)
         latent, _, *labels = self.graph(frames)
         if not labels:
             return Percept(frames, latent)

@@ -39,7 +39,8 @@ def train_encoder(
     """Learn from the sources in turn, from scratch or on from `start`. Logs and sheets go in `folder`."""
     torch.manual_seed(seed)
     lanes = [source.validation.lane for source in sources if source.validation.lane is not None]
-    torch.set_num_threads(min(max((os.cpu_count() or 1) - bool(lanes), 1), 4))  # the simulator keeps one core busy
+    # PyTorch's threads spin while they wait for each other, so asking for every core is ten times slower on a busy one.
+    torch.set_num_threads(min(max((os.cpu_count() or 1) // 2, 1), 4))
     shape = start.shape if start else recipe.shape.model_copy(update={"lane_size": lanes[0].shape[1] if lanes else 0})
     model = Objective(shape, recipe, start)
     if start:

@@ -89,6 +89,10 @@ class WorldInfo:
     episode_seconds: float | None = None
     """The time limit for an episode of evaluation, in a world where a lap may never be reported."""
 
+    def fitted(self, frames: np.ndarray, view: View) -> np.ndarray:
+        """This world's frames, in `view`."""
+        return frames if self.view == view else np.array([view.fit(frame, self.camera) for frame in frames])
+
 
 class World(ABC):
     """Call `observe` and `act` in turn, starting with `observe`."""
@@ -105,6 +109,10 @@ class World(ABC):
 
     def reset(self, cars: np.ndarray) -> None:  # noqa: B027
         """Put the cars marked True back at a start, if this world can. Their next observation is `first`."""
+
+    def reseed(self, seed: int) -> None:
+        """Put every car back and, in a world that draws its episodes from a seed, start again from `seed`."""
+        self.reset(np.ones(self.info.cars, bool))
 
     def now(self) -> float:
         """The world's clock, in seconds. It never runs backwards, not even over a reset."""

@@ -9,12 +9,17 @@ from kiang.training.pilots import make_pilot
 from srl.recipe import WILD
 from vehicle.budget import run_folder
 
-POLICY_STEPS = 1_500_000
+POLICY_STEPS = 1_200_000
 POLICY = (
     "cars=256",
-    "sac.updates_per_step=0.02",
+    "policy.hidden=192,192",
+    "policy.actions.max_throttle=0.85",
+    "reward.crash=40",
+    "reward.steering_change=4",
+    "sac.smoothness=0.3",
+    "sac.updates_per_step=0.04",
     "sac.buffer_size=600000",
-    "validations=3",
+    "validations=2",
     "validation_episodes=192",
 )
 

@@ -72,7 +72,10 @@ class Recorder:
     ) -> None:
         """With `observation`, the speed and each placing of the car are recorded too."""
         self._placed |= observation is not None and bool(observation.first[0])
-        if not recording or image is None:
+        if not recording:
+            return
+        if image is None:
+            self._failure = "this world sends no pictures, so there is nothing to record"
             return
         speed = None if observation is None or observation.speed is None else float(observation.speed[0])
         commands = (user_steering, user_throttle, pilot_steering, pilot_throttle, steering, throttle)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sim_bridge.builtin.chance import Chance
 from sim_bridge.builtin.picture.styles import plain_looks, wild_looks
-from sim_bridge.builtin.variety import Variety
+from sim_bridge.builtin.variety import Starts, Variety
 from vehicle.camera import Camera
 from vehicle.car import Car
 
@@ -17,11 +17,12 @@ class Conditions(NamedTuple):
     camera: Camera
     variety: Variety
     looks: Callable[[Chance], np.ndarray]
+    practice_starts: Starts
 
 
 CONDITIONS = {
     # One kind of car and camera, on clearly marked tracks: quick to learn.
-    "sim": Conditions(Car(), Camera(), Variety(), plain_looks),
+    "sim": Conditions(Car(), Camera(), Variety(), plain_looks, Starts(0.9, 40)),
     # Whatever hobby car, camera and track somebody may have.
     "wild": Conditions(
         Car(wheelbase=0.21, servo_lag=0.07, motor_lag=0.22, delay=0.08, grip=0.78),
@@ -45,5 +46,6 @@ CONDITIONS = {
             camera_roll_deg=6,
         ),
         wild_looks,
+        Starts(1.4, 70, grace_seconds=1.5),
     ),
 }

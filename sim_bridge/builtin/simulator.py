@@ -1,7 +1,6 @@
 """The built-in simulator as a world."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from sim_bridge.builtin.picture.looks import LOOK
 from sim_bridge.builtin.picture.renderer import Renderer
 from sim_bridge.builtin.picture.styles import blind
 from sim_bridge.builtin.survey import LANE_AHEAD, PLACE, TRUTHS, survey
-from sim_bridge.builtin.variety import CAR, MOUNT, Variety
+from sim_bridge.builtin.variety import CAR, MOUNT, TIDY_STARTS, Starts, Variety
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
 from sim_bridge.tracks.track import Track
 from vehicle.camera import Camera, project
@@ -25,23 +24,7 @@ from vehicle.world import Observation, Purpose, World, WorldInfo
 
 MAX_CARS = 100_000
 _ASTRAY = 4.0
-
-
-class Starts(NamedTuple):
-    """How far from the centre line a car may be placed. Nearer places are likelier."""
-
-    offset: float
-    """As a share of the lane's half width."""
-    heading_deg: float
-    along_open_track: float = 0.0
-    """The share of an open track that it may skip. On a loop it may start anywhere."""
-    lost: float = 0.0
-    """The share of episodes with no track to see. Half as many again start far off the lane."""
-    extreme: bool = False
-    """Place every car at the very limits, to one side or the other."""
-
-
-_TIDY_STARTS, _AWKWARD_STARTS = Starts(0.5, 15), Starts(0.9, 40)
+_GRACE_METRES = 0.3
 
 
 class Simulator(World):
@@ -82,7 +65,7 @@ class Simulator(World):
         self._renderer = Renderer(direct or View.whole(160, 120)) if frames else None
         self._purpose = purpose
         self._variety = variety or usual.variety
-        self._starts = starts or (_AWKWARD_STARTS if purpose == "practise" else _TIDY_STARTS)
+        self._starts = starts or (usual.practice_starts if purpose == "practise" else TIDY_STARTS)
         self._grounds = open_grounds(track, purpose, cars, rehearse)
 
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
@@ -158,7 +141,8 @@ class Simulator(World):
             heading_error=places["heading_error"].copy(),
             progress=places["progress"].copy(),
             lane=lane,
-            crashed=np.abs(offset) > half_width,
+            crashed=np.abs(offset)
+            > half_width + _GRACE_METRES * (self._ages * self._periods < self._starts.grace_seconds),
             laps=self._laps.copy(),
             lap_time=self._lap_times.copy(),
             ideal_lap_time=self._ideal_lap_times.copy(),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim_bridge.builtin.simulator import Simulator, Starts
+from sim_bridge.builtin.simulator import Simulator
+from sim_bridge.builtin.variety import Starts
 from srl.frames import Frames, FrameSource
 from vehicle.view import View
 from vehicle.world import Purpose

@@ -1,5 +1,7 @@
 """How much the car, its camera and its start differ from one episode to the next."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field
 
@@ -14,6 +16,25 @@ MOUNT = np.dtype(
     [("rotation", "f4", (3, 3)), *((name, "f4") for name in ("height", "forward", "focal_length", "distortion"))],
     align=True,
 )
+
+
+class Starts(NamedTuple):
+    """How far from the centre line a car may be placed. Nearer places are likelier."""
+
+    offset: float
+    """As a share of the lane's half width."""
+    heading_deg: float
+    along_open_track: float = 0.0
+    """The share of an open track that it may skip. On a loop it may start anywhere."""
+    lost: float = 0.0
+    """The share of episodes with no track to see. Half as many again start far off the lane."""
+    extreme: bool = False
+    """Place every car at the very limits, to one side or the other."""
+    grace_seconds: float = 0.0
+    """For this long after its start a car may be a little outside the lane, so that it can learn to rejoin."""
+
+
+TIDY_STARTS = Starts(0.5, 15)
 
 
 class Variety(Settings):

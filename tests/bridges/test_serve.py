@@ -6,12 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import cv2
 import numpy as np
 import pytest
 
+from kiang.envs import outside
 from kiang.evaluation import describe, evaluate_pilot
 from sim_bridge.donkey.served_car import ServedCar
 from tests.rig import LaneKeeper
@@ -33,11 +34,15 @@ def serving(folder, *options):
             process.kill()
 
 
+def port_in(announcement):
+    return int(announcement.split(":")[2].split(".")[0])
+
+
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("serve"), "--port", 0) as announcement:
         assert "donkey://127.0.0.1:" in announcement
-        yield int(announcement.split(":")[2].split(".")[0])
+        yield port_in(announcement)
 
 
 class Client:
@@ -118,3 +123,14 @@ def test_a_served_car_may_wander_far_from_the_track():
     car.control({"steering": "0", "throttle": "1"})
     last = json.loads([car.step() for _ in range(400)][-1])
     assert math.hypot(last["pos_x"], last["pos_z"]) > 40 and abs(last["cte"]) > 100
+
+
+def test_several_simulators_make_a_gymnasium_vector_environment(port, tmp_path):
+    with (
+        serving(tmp_path, "--port", "0") as other,
+        closing(outside(f"donkey://127.0.0.1:{port},{port_in(other)}")) as env,
+    ):
+        frames, _ = env.reset()
+        rewards = sum(env.step(np.array([[0, 0.4], [0, 0]]))[1] for _ in range(12))
+        assert frames in env.observation_space and frames.shape == (2, 120, 160, 3)
+        assert rewards[0] > 0.5 > abs(rewards[1])

@@ -261,3 +261,10 @@ def test_a_moment_needs_only_a_picture_and_a_time(folder):
     with TubWriter(folder, CAR) as tub:
         tub.write([Moment(picture(7), 0.0)])
     assert numbers(folder) == [7]
+
+
+def test_a_world_without_pictures_is_not_recorded_in_silence(folder):
+    recorder = Recorder(folder, CAR)
+    recorder.run(None, 0.0, "user", 0.0, 0.5, None, None, 0.0, 0.5, True)
+    recorder.shutdown()
+    assert "no pictures" in recorder.problem
