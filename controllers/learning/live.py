@@ -114,8 +114,8 @@ def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run") -> Path:
                 weights_due = time.monotonic() + _WEIGHTS_SECONDS
                 if run.checkpoint_if_due(learner):
                     run.offer(apprentice.pilot(budget.steps_done), None)
-        if trouble:
-            raise run.abandon(apprentice.pilot(budget.steps_done), learner, trouble)
+        if trouble or not budget.steps_done:
+            raise run.abandon(apprentice.pilot(budget.steps_done), learner, trouble or "it ended before the first step")
         if not budget.interrupted:
             streams.send(Message({"is": "enough"}, {}))
             learner.learn(backlog, budget.progress)

@@ -34,6 +34,8 @@ class SacSettings(Settings):
     """How far the target critics move towards the critics at each update."""
     buffer_size: int = Field(200_000, ge=100, le=50_000_000)
     reward_scale: float = Field(0.2, gt=0)
+    caution: float = Field(0.0, ge=0)
+    """A further cost of every crash, phased in from a quarter to half way through the run, once the pilot can steer."""
     first_entropy_weight: float = Field(0.02, gt=0)
     target_entropy: float = -1.0
     critic_warm_up: int = Field(1500, ge=0)

@@ -30,8 +30,9 @@ class Sac(Learner):
         self._targets = copy.deepcopy(self._critics).requires_grad_(False)
         self._log_alpha = nn.Parameter(torch.tensor(math.log(settings.first_entropy_weight)))
         self._networks = nn.ModuleList([actor, self._critics, self._targets, nn.ParameterList([self._log_alpha])])
-        self._critic_weights, self._target_weights = list(self._critics.parameters()), list(self._targets.parameters())
-        self._actor_weights = [*actor.parameters(), self._log_alpha]
+        self._critic_weights: list[Tensor] = list(self._critics.parameters())
+        self._target_weights: list[Tensor] = list(self._targets.parameters())
+        self._actor_weights: list[Tensor] = [*actor.parameters(), self._log_alpha]
         self._optimisers = [
             torch.optim.Adam(weights, settings.learning_rate, betas=(0.9, 0.99), fused=True)
             for weights in (self._critic_weights, self._actor_weights)
@@ -62,6 +63,7 @@ class Sac(Learner):
         for optimiser in self._optimisers:
             optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1.0, max(2 * (1 - progress), 0.05))
         sample = self._buffer.sample(count * settings.batch_size, self._rng)
+        sample.reward[sample.discount == 0] -= settings.caution * min(max(4 * progress - 1, 0), 1)
         for batch in zip(*(torch.from_numpy(column).split(settings.batch_size) for column in sample), strict=True):
             inputs, truth, action, reward, discount, next_inputs, next_truth = batch
             if settings.latent_noise:
@@ -123,7 +125,7 @@ def _sample(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
     return raw.tanh(), (log_gaussian - log_squash).sum(1)
 
 
-def _descend(optimiser: torch.optim.Optimizer, weights: list[nn.Parameter], loss: Tensor) -> None:
+def _descend(optimiser: torch.optim.Optimizer, weights: list[Tensor], loss: Tensor) -> None:
     """One step on `weights`, computing no gradient for any others."""
     for weight, gradient in zip(weights, torch.autograd.grad(loss, weights), strict=True):
         weight.grad = gradient

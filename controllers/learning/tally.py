@@ -35,9 +35,9 @@ class Tally:
 
 
 def describe(summary: dict[str, float]) -> str:
-    text = f"{summary['speed']:.1f} m/s, {summary['laps']} laps"
+    text = f"{summary['speed']:.1f} m/s"
     if "lap_time" in summary:
-        text += f" of {summary['lap_time']:.1f} s"
+        text += f", {summary['laps']} laps of {summary['lap_time']:.1f} s"
     if summary.get("failures", 1) < 1:
         return f"{text}, {summary['failures']:.0%} crash"
     return f"{text}, {summary['crashes']} crashes"  # where only a crash ends an episode, their share says nothing

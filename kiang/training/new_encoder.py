@@ -71,9 +71,9 @@ def _collect(world: World, recipe: PilotRecipe, folder: Path) -> None:
     with progress_bar("Frames", wanted) as bar:
         for step, commands in itertools.islice(steps, 0, every * -(-wanted // cars), every):
             seen = step.observation
-            for car, (drive, command) in enumerate(zip(drives, commands.tolist(), strict=True)):
-                piloted = (Mode.PILOT, None, None, *command, *command)
-                drive.append(Moment(seen.need("frame")[car], float(seen.time[car]), *piloted, first=not drive))
+            for car, (steering, throttle) in enumerate(commands.tolist()):
+                moment = Moment(seen.need("frame")[car], float(seen.time[car]), Mode.PILOT, first=not drives[car])
+                drives[car].append(moment._replace(steering=steering, throttle=throttle))
             bar.update(min(cars, wanted - bar.n))
     world.reset(np.ones(cars, bool))
     with TubWriter(folder, world.info) as tub:

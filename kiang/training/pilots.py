@@ -31,8 +31,8 @@ def make_pilot(
     """Train with SAC. `fresh` discards an unfinished run at the same place, which would otherwise be resumed."""
     job, watching = replace(job, start=job.start and pilot_path(job.start)), watching or Watching()
     start = LearnedPilot.load(job.start) if job.start else None
-    encoder_path = pilot_path(encoder_path or job.start or SHIPPED_ENCODER)
-    encoder = None if encoder_path == NEW_ENCODER else Encoder.load(encoder_path)
+    encoder_path = None if encoder_path == NEW_ENCODER else pilot_path(encoder_path or job.start or SHIPPED_ENCODER)
+    encoder = Encoder.load(encoder_path) if encoder_path else None
     if start and not (encoder and encoder.speaks_like(start.encoder)):
         raise KiangError(
             f"{job.start} knows only its own encoder, or one made --from it; leave out --encoder or --from"
@@ -53,8 +53,7 @@ def make_pilot(
             raise KiangError("--listen and --save-unfamiliar are for one car in a simulator that runs in real time")
         recipe = _recipe(job, start, recipe_name or recipe_for(info, request.cars), info)
         reward = recipe.reward.build(recipe.policy.actions)
-        if encoder is None:
-            encoder_path = new_encoder(job, world, recipe, fresh)
+        encoder_path = encoder_path or new_encoder(job, world, recipe, fresh)
         lesson = Lesson(job=job, world=world_name, encoder=encoder_path, recipe=recipe, fresh=fresh)
         if info.waits:
             from controllers.learning.trainer import train

@@ -46,6 +46,7 @@ _FRUGAL = (
     "sac.smoothness=0.15",
     "sac.return_steps=3",
     "sac.reward_scale=1",
+    "sac.caution=15",
     "sac.polyak=0.02",
 )
 _FRUGAL_RATE_HZ = 20.0
@@ -73,6 +74,7 @@ def preset(name: RecipeName, world: WorldInfo | None = None) -> PilotRecipe:
             f"sac.return_steps={min(max(round(sac.return_steps * steps), 1), 50)}",
             f"sac.updates_per_step={sac.updates_per_step / steps}",
             f"sac.reward_scale={sac.reward_scale / steps}",
+            f"sac.caution={sac.caution * steps}",
             f"reward.crash={recipe.reward.crash * steps}",
             f"reward.max_half_width={_LANE_WHEELBASES * world.car.wheelbase}",
             # A light car that may stop learns to crawl, and a heavy one cannot make a corner without its brake.
