@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sim_bridge.builtin.simulator import Simulator, Starts
-from sim_bridge.builtin.variety import Variety
+from sim_bridge.builtin.simulator import Simulator
+from sim_bridge.builtin.variety import Starts, Variety
 from sim_bridge.donkey.wire import RATE_HZ, RAW_PER_METRE, Message, to_client
 from sim_bridge.outside import wrapped
 from vehicle.camera import Camera

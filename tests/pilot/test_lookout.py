@@ -9,7 +9,7 @@ SCENE = RNG.integers(30, 220, (8, 32, 3)).repeat(4, axis=0).repeat(4, axis=1)
 
 
 def watch(moments, fps=20):
-    """The trouble at each of `moments`, which are (how far the scene has moved or None for dark, confidence, throttle)."""
+    """The trouble at each of `moments`, each (pixels moved or None for dark, confidence, throttle)."""
     lookout, troubles = Lookout(1), []
     for number, (moved, confidence, throttle) in enumerate(moments):
         scene = np.full((32, 64, 3), 9) if moved is None else np.roll(SCENE, moved, axis=1)[:, :64]
