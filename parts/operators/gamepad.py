@@ -9,7 +9,7 @@ from parts.operators.device import POLL_SECONDS, DeviceOperator, past_dead_zone
 from parts.operators.joystick import Event, Joystick
 from vehicle.driving_config import GamepadConfig
 from vehicle.errors import KiangError
-from vehicle.safety import Mode, Operator, Sticks
+from vehicle.safety import Operator, Sticks
 
 _SEARCH_PERIOD = 0.2
 FROZEN_SECONDS = 3.0
@@ -72,8 +72,7 @@ class Gamepad(DeviceOperator):
         sticks = Sticks(
             -sideways if config.invert_steering else sideways, backwards if config.invert_throttle else -backwards
         )
-        driving = self._safety.physical and self._safety.mode is not Mode.PILOT_STEERS and sticks.throttle
-        if driving and time.monotonic() - self._changed > FROZEN_SECONDS:
+        if self._safety.physical and sticks.throttle and time.monotonic() - self._changed > FROZEN_SECONDS:
             self._safety.leave(self._operator, f"the gamepad did not change for {FROZEN_SECONDS:g} s: out of range?")
         else:
             self._safety.report(self._operator, sticks)

@@ -11,7 +11,7 @@ import time
 from parts.operators.controls import Controls
 from parts.operators.device import POLL_SECONDS, DeviceOperator
 from parts.operators.terminal import Terminal
-from vehicle.safety import Mode, Operator, Sticks
+from vehicle.safety import INPUT_LIFETIME, Mode, Operator, Sticks, Stop
 
 HELP = (
     "Keys: Enter arms, Space stops, arrows or WASD drive, hold G to let the pilot go, 1 2 3 choose the mode,\n"
@@ -31,7 +31,9 @@ class Keyboard(DeviceOperator):
         super().__init__(controls, Operator("keyboard", _PATIENCE))
         self._terminal = terminal
         self._throttle = 0.0
-        self._last_key, self._last_time = "", -math.inf
+        """What a steering key carries on with. Only the last key pressed repeats, so the throttle key's are lost."""
+        self._last_key, self._last_time, self._repeating = "", -math.inf, False
+        self._safety.on_stop.append(self._forget_throttle)
         self._once_per_press = {
             "\n": lambda: self._safety.arm(self._operator),
             "1": lambda: self._safety.set_mode(Mode.MANUAL),
@@ -59,12 +61,13 @@ class Keyboard(DeviceOperator):
         dropped = " " in keys or len(keys) > _BURST or self._input_is_old
         for key in keys:
             now = time.monotonic()
-            since_last = now - self._last_time
-            if since_last > _REPEAT_DELAY or dropped:
+            since_last, same_key = now - self._last_time, key == self._last_key
+            unbroken = since_last <= (_REPEAT_DELAY if same_key and not self._repeating else INPUT_LIFETIME)
+            if dropped or not unbroken or key not in _STEERING:
                 self._throttle = 0.0
             if not dropped:
-                self._press(key, since_last if key == self._last_key else math.inf)
-            self._last_key, self._last_time = key, now
+                self._press(key, since_last if same_key else math.inf)
+            self._last_key, self._last_time, self._repeating = key, now, same_key and unbroken
 
     def release(self) -> None:
         self._terminal.restore()
@@ -77,9 +80,13 @@ class Keyboard(DeviceOperator):
             if since_same_key > 0.1:  # separate taps count, but a held key must not run the cap up to full
                 self._nudges[key]()
         elif key in "wasdg":
-            # Only the last key pressed repeats, so steering carries on with the throttle that came before it.
-            self._throttle = self._throttle if key in _STEERING else _THROTTLE.get(key, 0.0)
-            self._safety.report(self._operator, Sticks(_STEERING.get(key, 0.0), self._throttle))
+            with self._safety.lock:
+                throttle = _THROTTLE.get(key, self._throttle)
+                self._safety.report(self._operator, Sticks(_STEERING.get(key, 0.0), throttle))
+                self._throttle = throttle if self._safety.armed else 0.0
+
+    def _forget_throttle(self, _: Stop) -> None:
+        self._throttle = 0.0
 
 
 def _name(key: str) -> str:

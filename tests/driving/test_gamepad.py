@@ -93,9 +93,11 @@ def test_a_pad_that_lacks_its_stop_button_is_not_used(with_gamepads, fake_car):
     assert not bench.safety.armed
 
 
-def test_a_pad_that_freezes_with_the_throttle_on_stops_the_car(with_gamepads, fake_car, monkeypatch):
+@pytest.mark.parametrize("mode", [Mode.MANUAL, Mode.PILOT_STEERS])
+def test_a_pad_that_freezes_with_the_throttle_on_stops_the_car(with_gamepads, fake_car, monkeypatch, mode):
     monkeypatch.setattr(gamepad, "FROZEN_SECONDS", 0.3)
-    bench = with_gamepads()
+    bench = with_gamepads(SteadyPilot())
+    bench.safety.set_mode(mode)
     pad = plug(bench)
     pad.press("start")
     bench.wait_to_say("Armed")

@@ -1,14 +1,16 @@
 import os
 import termios
 import time
+from unittest.mock import Mock
 
 import pytest
 
+from parts.operators import keyboard
 from parts.operators.keyboard import Keyboard
 from parts.operators.terminal import Terminal
 from tests.drive_process import SteadyPilot
 from tests.fake_car import CENTRE, NEUTRAL
-from vehicle.safety import Mode
+from vehicle.safety import Mode, Safety
 
 UP, LEFT = "\x1b[A", "\x1b[D"
 
@@ -92,3 +94,36 @@ def test_the_command_takes_keys_from_its_terminal_and_shows_a_status_line(kiang_
     drive.wait_to_say("cap 0.35")
     drive.type("\x03")
     assert drive.wait() == 0 and "Drove" in drive.output
+
+
+@pytest.mark.parametrize(
+    ("script", "throttle"),
+    [
+        ("arm w a 0.6 a 0.05 a 0.05 d", 1),
+        ("arm s 0.6 s a", -1),
+        ("arm w stop 0.35 \n a", 0),
+        ("arm w a stop 0.35 arm a", 0),
+        ("w a 0.35 arm a", 0),
+        ("arm w 0.5 a", 0),
+        ("arm w a 0.6 a 0.6 a", 0),
+        *[(f"arm w {key} a", 0) for key in "+[rx1g"],
+    ],
+)
+def test_steering_keeps_a_throttle_only_through_unbroken_repeats(script, throttle, monkeypatch):
+    """A script is keys, pauses in seconds, and someone else arming or stopping the car."""
+    clock, terminal = Mock(return_value=0.0), Mock()
+    monkeypatch.setattr(keyboard, "time", Mock(monotonic=clock))
+    safety = Safety(physical=True, has_pilot=False, throttle_cap=1, tell=print, clock=clock)
+    operator = Keyboard(Mock(safety=safety), terminal)
+    for word in script.split(" "):
+        if word == "arm":
+            safety.arm(None)
+        elif word == "stop":
+            safety.stop("someone else's emergency stop")
+        elif "." in word:
+            clock.return_value += float(word)
+        else:
+            terminal.read.return_value = word
+            operator.poll()
+    decision = safety.decide(None)
+    assert (abs(decision.steering), decision.throttle) == (1, throttle)

@@ -12,6 +12,7 @@ from parts import channels, health
 from parts.operators import phone
 from tests.drive_process import SteadyPilot, get_going
 from tests.fake_car import CENTRE, NEUTRAL
+from vehicle.safety import Mode
 
 HOST = "kiang-car.test"
 MARKUP = "<img src=x>"
@@ -100,6 +101,24 @@ def test_a_hidden_page_stops_the_car_then_reconnects_and_arms_in_one_tap(opened,
     expect(page.locator("#state")).to_have_text("Stopped")
     assert fake_car.throttle == NEUTRAL
     get_going(fake_car, tap_arm(page))
+
+
+def test_a_stop_pressed_while_reconnecting_is_sent_once_the_car_answers(opened, monkeypatch):
+    car, page = opened
+    car.safety.set_mode(Mode.MANUAL)
+    with monkeypatch.context() as outage:
+        outage.setattr(phone, "MAX_VIEWERS", 0)
+        set_hidden(page, True)
+        set_hidden(page, False)
+        expect(page.locator("#state")).to_have_text("Reconnecting…")
+        page.tap("#stop")
+        expect(page.locator("#detail")).to_contain_text("STOP has not reached the car")
+        assert car.safety.arm(None)
+    expect(page.locator("#detail")).to_have_text("emergency stop from the phone")
+    assert car.safety.arm(None)
+    expect(page.locator("#detail")).to_have_text("by the command line")
+    car.wait_frames(10)
+    assert sum("emergency stop" in message for message in car.said) == 1
 
 
 def test_the_page_comes_back_by_itself_when_the_car_does(opened):

@@ -11,6 +11,7 @@ const HOT_CELSIUS = 80;
 const LOW_DISK_BYTES = 5e8;
 const MEANING = { user: "you drive", local_angle: "the pilot steers", local: "the pilot drives" };
 const HINT = { user: "Drag to drive", local_angle: "Drag up for throttle", local: "Drag to take over" };
+const STOP_PENDING = "STOP has not reached the car yet, and is sent as soon as it answers";
 const POWER = { good: "Good", sagged: "Sagged", low: "Too low" };
 
 const $ = (id) => document.getElementById(id);
@@ -19,6 +20,7 @@ const stick = new Stick($("stick"));
 const feeds = new Feeds($("feeds"));
 let status = null;
 let noticeTimer = null;
+let stopPending = false; // from STOP until a status shows the car stopped, however many sockets that takes
 
 const link = new Link("link", {
   onStatus: show,
@@ -42,8 +44,10 @@ function onTap(button, action) {
 }
 
 function stop() {
+  stopPending = true;
   link.send("stop");
   stick.release();
+  if (!status) write("detail", STOP_PENDING);
 }
 $("stop").addEventListener("pointerdown", stop);
 $("stop").addEventListener("click", stop);
@@ -111,12 +115,15 @@ function showState(state, title, detail) {
 function showOffline() {
   const detail = status?.armed_here ? "the car stops when it loses this phone" : "is the car on, and this its latest link?";
   if (document.body.dataset.state !== "offline" || !$("detail").textContent) showState("offline", "Reconnecting…", detail);
+  if (stopPending) write("detail", STOP_PENDING);
   for (const control of all("button:not(#stop, #more), select")) control.disabled = true;
   status = null;
   stick.release();
 }
 
 function show(next) {
+  if (stopPending) link.send("stop");
+  stopPending &&= next.armed;
   if (status && next.notice[0] !== status.notice[0]) showNotice(next.notice[1]);
   status = next;
   document.body.dataset.world = status.physical ? "car" : "simulator";
