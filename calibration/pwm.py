@@ -132,7 +132,7 @@ def calibrate_throttle(config: CarConfig) -> dict[str, Any]:
     """The new settings for [throttle]."""
     usual = round(_USUAL_NEUTRAL_AT_60_HZ * config.drive_train.frequency / 60)
     neutral = config.throttle.neutral or usual
-    with _on_stand(_resting_at(config, neutral)) as stand:
+    with _on_stand(config) as stand:  # it rests at the saved neutral, or with no pulse: a guess may be a crawl
         question = "Switch the ESC on. Find the count at which it beeps that it is ready, with the wheels still."
         neutral = stand.find(question, neutral, lambda count: stand.hold(throttle=count))
     # A new process, so that from here on every way out ends at the neutral just found.

@@ -51,3 +51,11 @@ def test_however_it_ends_the_car_is_at_neutral_and_the_file_is_unchanged(fake_ca
     assert process.returncode
     fake_car.wait_for(lambda: fake_car.throttle == NEUTRAL)
     assert fake_car.config_path.read_text() == CALIBRATED
+
+
+@pytest.mark.parametrize(("answers", "left_at"), [(["y"], None), (["y", "380"], None), (["y", "365", "", "400"], 365)])
+def test_giving_up_on_a_new_car_leaves_no_pulse_but_a_confirmed_neutral(fake_car, answers, left_at):
+    fake_car.config_path.write_text("")
+    assert calibrate(fake_car, "throttle", *answers).returncode
+    assert 370 in {write.count for write in fake_car.writes()}
+    assert fake_car.throttle == left_at
