@@ -15,14 +15,16 @@ from vehicle.settings import Settings
 MANIFEST, IMAGES = "manifest.json", "images"
 INDEX, SESSION, TIMESTAMP = "_index", "_session_id", "_timestamp_ms"
 CAPTURE_TIME, FIRST, SPEED = "cam/time", "cam/first", "enc/speed"
+STICK_STEERING, STICK_THROTTLE = "stick/angle", "stick/throttle"
+"""The person's command. `user/angle` and `user/throttle`, which Donkeycar trains on, are those of whoever drove."""
 ORIGIN_KEY, ORIGIN_VERSION = "kiang", 1
 
-CHANNEL_TYPES = {
+MOMENT_TYPES = {
     channels.IMAGE: "image_array",
     CAPTURE_TIME: "float",
     channels.MODE: "str",
-    channels.USER_STEERING: "float",
-    channels.USER_THROTTLE: "float",
+    STICK_STEERING: "float",
+    STICK_THROTTLE: "float",
     channels.PILOT_STEERING: "float",
     channels.PILOT_THROTTLE: "float",
     channels.STEERING: "float",
@@ -30,7 +32,9 @@ CHANNEL_TYPES = {
     FIRST: "boolean",
     SPEED: "float",
 }
-"""The channels of the tubs that we record, in the order of `Moment`."""
+"""In the order of `Moment`."""
+CHANNEL_TYPES = MOMENT_TYPES | {channels.USER_STEERING: "float", channels.USER_THROTTLE: "float"}
+"""The channels of the tubs that we record."""
 
 Record = dict[str, Any]
 

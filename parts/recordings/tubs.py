@@ -121,8 +121,8 @@ def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[int, str]:
 def _entry(index: int, record: Record) -> Entry | None:
     """None if the record has no image, or something else where a command should be."""
     image = record.get(channels.IMAGE)
-    steering = record.get(channels.USER_STEERING, record.get("user/steering"))
-    throttle = record.get(channels.USER_THROTTLE)
+    steering = record.get(tub.STICK_STEERING, record.get(channels.USER_STEERING, record.get("user/steering")))
+    throttle = record.get(tub.STICK_THROTTLE, record.get(channels.USER_THROTTLE))
     command = (_number(steering), _number(throttle))
     garbled = (steering is not None and math.isnan(command[0])) or (throttle is not None and math.isnan(command[1]))
     if garbled or not isinstance(image, str):

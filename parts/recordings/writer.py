@@ -19,6 +19,7 @@ from parts.recordings.staging import new_folder
 from parts.recordings.store import ImageFile, TubStore
 from parts.recordings.tub_format import Manifest, Origin, Record
 from vehicle.errors import KiangError
+from vehicle.safety import Mode
 from vehicle.world import WorldInfo
 
 RESERVE_BYTES = 20_000_000
@@ -93,12 +94,16 @@ class TubWriter:
         self.close()
 
     def _record(self, moment: Moment) -> Record:
-        # Donkeycar's training fails on a record without the person's command. Hands off is zero.
-        record: Record = {channels.USER_STEERING: 0.0, channels.USER_THROTTLE: 0.0}
+        record: Record = {tub.STICK_STEERING: 0.0, tub.STICK_THROTTLE: 0.0}  # hands off is zero
         values: Sequence[Any] = moment
-        for (channel, kind), value in zip(tub.CHANNEL_TYPES.items(), values, strict=True):
+        for (channel, kind), value in zip(tub.MOMENT_TYPES.items(), values, strict=True):
             if kind == "float" and value is not None and math.isfinite(value):
                 record[channel] = round(float(value), 6)
+        # Donkeycar trains on these two, and fails without them. A pilot's throttle is taken as capped, like a person's.
+        mode = str(moment.mode or MANUAL)
+        steering = record.get(tub.STICK_STEERING if mode == MANUAL else channels.PILOT_STEERING, 0.0)
+        throttle = record.get(channels.THROTTLE if mode == Mode.PILOT else tub.STICK_THROTTLE, 0.0)
+        record |= {channels.USER_STEERING: steering, channels.USER_THROTTLE: throttle}
         # The stamp follows the world's clock, so it is right in a fast simulator and when a Pi sets its date.
         if self._clock_offset is None:
             self._clock_offset = time.time() - moment.capture_time
@@ -106,7 +111,7 @@ class TubWriter:
         jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
         return record | {
             channels.IMAGE: ImageFile(jpeg.tobytes()),
-            channels.MODE: str(moment.mode or MANUAL),
+            channels.MODE: mode,
             tub.FIRST: bool(moment.first),
             tub.SESSION: self._session,
             tub.TIMESTAMP: round(1000 * (self._clock_offset + moment.capture_time)),

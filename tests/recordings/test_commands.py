@@ -116,7 +116,8 @@ def test_predictions_depend_on_neither_recorded_commands_nor_later_frames(tub, p
     assert "Correlation with the person's steering" in kiang("predict", pilot_file, tub)
 
     catalog = tub / "catalog_0.catalog"
-    records = [json.loads(line) | {"user/angle": 1, "steering": 1} for line in catalog.read_text().splitlines()]
+    full_right = {"user/angle": 1, "stick/angle": 1, "steering": 1}
+    records = [json.loads(line) | full_right for line in catalog.read_text().splitlines()]
     catalog.write_text("\n".join(map(json.dumps, records[:9])))
     altered = kiang("predict", pilot_file, tub, "--json")
     assert (altered["steering"], altered["throttle"]) == (whole["steering"][:-1], whole["throttle"][:-1])

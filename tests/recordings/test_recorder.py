@@ -46,7 +46,7 @@ def test_donkeycar_and_kiang_read_back_what_was_driven(folder):
     recorder.shutdown()
 
     first, second = read_with_donkeycar(folder)
-    channels = ["user/mode", "user/angle", "user/throttle", "pilot/angle", "pilot/throttle", "steering", "throttle"]
+    channels = ["user/mode", "stick/angle", "stick/throttle", "pilot/angle", "pilot/throttle", "steering", "throttle"]
     assert [first[name] for name in channels] == ["local_angle", -0.25, 0.5, 0.75, 0.125, 0.75, 0.3]
     assert (first["cam/time"], second["user/angle"], second["user/throttle"]) == (100.0, 0, 0)
     assert first["image"][60:, :, 0].mean() > 190 > 30 > first["image"][60:, :, 2].mean()
@@ -56,6 +56,16 @@ def test_donkeycar_and_kiang_read_back_what_was_driven(folder):
     assert recording.by_hand.tolist() == [False, True]
     assert recording.applied[0] == pytest.approx([0.75, 0.3])
     assert recording.time == pytest.approx([0, 0.05], abs=2e-3)
+
+
+def test_donkeycar_trains_on_whoever_drove_and_kiang_still_reads_the_person(folder):
+    person, pilot = (-0.125, 0.25), (0.75, 0.875)
+    applied = {"user": person, "local_angle": (0.75, 0.25), "local": (0.75, 0.5)}
+    with TubWriter(folder, CAR) as tub:
+        tub.write([Moment(picture(0), 0.0, mode, *person, *pilot, *command) for mode, command in applied.items()])
+    trained_on = [(record["user/angle"], record["user/throttle"]) for record in read_with_donkeycar(folder)]
+    assert trained_on == list(applied.values())
+    assert open_recording(folder).commands.tolist() == [list(person)] * 3
 
 
 def test_a_fast_simulator_loses_nothing_and_keeps_its_own_clock(folder):
