@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from kiang import __version__, commands
+from kiang.signals import KILLING_SIGNALS, ended_by_signals
 from vehicle.errors import KiangError
 
 _EXTRA_OF_MODULE = {
@@ -28,7 +29,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with ended_by_signals(KILLING_SIGNALS):
+                return super().invoke(ctx)
         except KiangError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:

@@ -47,6 +47,8 @@ class DonkeyCar:
         self._ending: dict[str, Any] | None = None
         """How things stood just before the simulator moved the car, until that has been reported."""
         self._held = True
+        self._commanded = False
+        """Since the last `reset_car`, or the start."""
 
     @property
     def ready(self) -> bool:
@@ -94,6 +96,7 @@ class DonkeyCar:
         if self._held:
             self.hold()
         else:
+            self._commanded = True
             self._driven |= throttle != 0
             self._link.send(to_simulator("control", steering=steering, throttle=throttle, brake=0.0))
 
@@ -101,10 +104,13 @@ class DonkeyCar:
         """Answer a frame with the brake. Old builds carry their speed and command over a reset."""
         self._fresh = False
         self._link.send(_BRAKE)
-        if self._state is _State.RESET_WANTED:
+        stranded = self._state is _State.PLACED and self._off_track and self.time - self._since > _CATCH_UP_SECONDS
+        # A jump that leaves the car off the track was a flip, not the simulator putting it back.
+        if self._state is _State.RESET_WANTED or (stranded and self._commanded):
             self._link.send(to_simulator("reset_car"))
             self._enter(_State.RESET_SENT)
-        elif self._state is _State.PLACED and self._off_track and self.time - self._since > _CATCH_UP_SECONDS:
+            self._commanded = False
+        elif stranded:
             assert self._fix and self._fix.offset
             raise KiangError(
                 f"in {self._link.name} the car starts {abs(self._fix.offset):.2f} m from the path, "
@@ -114,7 +120,8 @@ class DonkeyCar:
     def reset(self) -> None:
         """Nothing is sent until the next frame, which may show that the simulator has put the car back itself."""
         if self._state is _State.DRIVING:
-            self._enter(_State.RESET_WANTED if self._has_moved else _State.PLACED)
+            # A car that was given throttle and has not moved may be lying where a flip left it.
+            self._enter(_State.RESET_WANTED if self._has_moved or self._driven else _State.PLACED)
 
     @property
     def _off_track(self) -> bool:
@@ -124,7 +131,7 @@ class DonkeyCar:
     def _has_moved(self) -> bool:
         if self._fix and self._placed_at:
             return self._fix.metres_from(self._placed_at) > _SAME_PLACE or abs(self._fix.speed) > _AT_REST
-        return self._driven
+        return False
 
     def _enter(self, state: _State) -> None:
         self._state, self._since, self._teleported = state, self.time, False

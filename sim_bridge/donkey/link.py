@@ -1,5 +1,6 @@
 """One connection to a Donkey simulator, from the handshake on."""
 
+import math
 import select
 import socket
 import time
@@ -7,13 +8,15 @@ from collections import deque
 
 from sim_bridge.donkey.settings import DonkeySettings
 from sim_bridge.donkey.wire import Message, from_simulator, to_simulator
-from sim_bridge.outside import MAX_MESSAGE_BYTES, Garbage, Program
+from sim_bridge.outside import MAX_MESSAGE_BYTES, Garbage, Program, picture
 from vehicle.errors import KiangError
 
 _LAUNCH_SECONDS = 60.0
 _LISTED_SCENE_SECONDS = 20.0
 _SCENE_LIST_SECONDS = 1.0
 _RETRY_SECONDS = 0.1
+_RESIZE_SECONDS = 1.0
+"""Frames of the old size may follow `cam_config` for this long. Some simulators never obey it."""
 
 
 class Disconnected(KiangError):
@@ -26,6 +29,8 @@ class Link:
         self._settings = settings
         self._unread: deque[Message] = deque()
         self._tail = bytearray()
+        self._awaited_shape: tuple[int, int] | None = None
+        self._resize_by = math.inf
         self._socket = self._connect(host, port, program)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.settimeout(settings.silence_seconds)
@@ -43,6 +48,7 @@ class Link:
     def configure(self) -> None:
         for message in self._settings.configuration():
             self.send(message)
+        self._awaited_shape, self._resize_by = self._settings.requested_shape, math.inf
 
     def send(self, message: bytes) -> None:
         """A simulator that has gone is reported by the next read, once its last frame has been seen."""
@@ -56,6 +62,23 @@ class Link:
     def receive(self, seconds: float) -> Message | None:
         """The next message, or None if none comes in time."""
         deadline = time.monotonic() + seconds
+        while (message := self._next(deadline)) and self._is_of_old_size(message):
+            pass
+        return message
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _is_of_old_size(self, message: Message) -> bool:
+        if self._awaited_shape is None or message["msg_type"] != "telemetry":
+            return False
+        now = time.monotonic()
+        self._resize_by = min(self._resize_by, now + min(_RESIZE_SECONDS, self._settings.silence_seconds / 2))
+        if now > self._resize_by or picture(message.get("image")).shape[:2] == self._awaited_shape:
+            self._awaited_shape = None
+        return self._awaited_shape is not None
+
+    def _next(self, deadline: float) -> Message | None:
         while not self._unread:
             if not select.select([self._socket], [], [], max(deadline - time.monotonic(), 0))[0]:
                 return None
@@ -63,9 +86,6 @@ class Link:
             if not self._unread and time.monotonic() > deadline + _RETRY_SECONDS:
                 return None
         return self._unread.popleft()
-
-    def close(self) -> None:
-        self._socket.close()
 
     def _connect(self, host: str, port: int, program: Program | None) -> socket.socket:
         patience = max(self._settings.wait_seconds, _LAUNCH_SECONDS if program else 0)

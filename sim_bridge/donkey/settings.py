@@ -76,6 +76,11 @@ class DonkeySettings(Settings):
     silence_seconds: float = Field(5.0, gt=0, le=3600)
     """How long it may go without sending a frame."""
 
+    @property
+    def requested_shape(self) -> tuple[int, int] | None:
+        """The rows and columns that `configuration` asks for, if it touches the camera."""
+        return None if self.camera == Lens() else (self.camera.height, self.camera.width)
+
     def configuration(self) -> list[bytes]:
         """Messages for whatever differs from the defaults."""
         body, lens, messages = self.body, self.camera, []
@@ -86,7 +91,7 @@ class DonkeySettings(Settings):
                     "car_config", body_style=body.style, car_name=body.name, font_size=body.font_size, **colour
                 )
             )
-        if lens != Lens():
+        if self.requested_shape:
             messages.append(
                 to_simulator(
                     "cam_config",

@@ -1,9 +1,13 @@
+import base64
 import json
 import math
+import signal
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
 
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -15,7 +19,9 @@ from kiang.worlds import WorldRequest, open_world
 from sim_bridge.donkey.odometry import Fix, Odometer
 from sim_bridge.donkey.settings import Address
 from sim_bridge.donkey.wire import from_simulator
+from tests.hardware.helpers import KIANG
 from tests.mock_simulators import RED_PICTURE, MockDonkey, in_background
+from tests.pilots import untrained_pilot_file
 from tests.rig import LaneKeeper, free_port
 from vehicle.errors import KiangError
 
@@ -42,10 +48,14 @@ def attach(sim):
         yield attach
 
 
-def step(sim, world, **frame):
+def blank(width, height):
+    return base64.b64encode(cv2.imencode(".jpg", np.zeros((height, width, 3), np.uint8))[1]).decode()
+
+
+def step(sim, world, command=GO, **frame):
     sim.frame(**frame)
     observation = world.observe()
-    world.act(GO)
+    world.act(command)
     assert sim.next()["msg_type"] == "control"
     return observation
 
@@ -101,9 +111,20 @@ def test_the_menu_handshake_loads_the_scene_and_then_configures(sim):
         assert (lens["img_w"], lens["img_h"], float(lens["offset_y"])) == ("320", "120", 2.0)
         assert world.info.camera is None
         sim.send("need_car_config")
-        sim.frame()
+        sim.frame(image=blank(320, 120))
         world.observe()
         assert sim.heard() == ["car_config", "cam_config"]
+
+
+@pytest.mark.parametrize("obeys", [True, False])
+def test_frames_of_the_old_size_are_skipped_but_not_for_ever(sim, attach, obeys):
+    observing = in_background(attach(WorldRequest(sim_set=("camera.width=64", "camera.height=48"))).observe)
+    sent = 0
+    while not observing.done():
+        sim.frame(image=blank(64, 48) if obeys and sent > 2 else blank(160, 120))
+        sent += 1
+        time.sleep(0.05)
+    assert observing.result().frame.shape == ((1, 48, 64, 3) if obeys else (1, 120, 160, 3))
 
 
 def test_an_unknown_scene_lists_the_known_ones(sim):
@@ -181,12 +202,55 @@ def test_a_teleport_ends_one_episode_and_starts_the_next_without_a_reset(sim, at
     assert sim.heard() == []
 
 
-def test_a_car_that_has_not_moved_needs_no_reset(sim, attach):
+def test_a_car_that_has_had_no_throttle_and_has_not_moved_needs_no_reset(sim, attach):
     world = attach()
-    step(sim, world)
+    step(sim, world, command=0 * GO)
     world.reset(CAR)
     assert step(sim, world).first[0]
     assert sim.heard() == []
+
+
+def flip(sim, world, **wreck):
+    step(sim, world)
+    assert step(sim, world, x=0.1, speed=2.0, hit="wall").crashed[0]
+    world.reset(CAR)
+    observing = in_background(world.observe)
+    sim.frame(**wreck)
+    return observing
+
+
+def test_a_flipped_car_that_cannot_move_is_reset(sim, attach):
+    world, wreck = attach(), {"x": 0.1, "yaw": 270.0}
+    flip(sim, world, **wreck).result(20)
+    world.act(GO)
+    sim.next()
+    world.reset(CAR)
+    observing = in_background(world.observe)
+    sim.frame(**wreck)
+    assert [sim.next()["msg_type"] for _ in range(2)] == ["control", "reset_car"]
+    sim.frame()
+    assert observing.result(20).pose[0, 0] == 0
+
+
+@pytest.mark.parametrize("obeys", [True, False])
+def test_a_car_that_flips_off_the_track_gets_one_reset(sim, attach, obeys):
+    wreck = {"x": 0.1, "yaw": 270.0, "cte": 9.0}
+    observing = flip(sim, attach(), **wreck)
+    sim.next()
+    sim.time += 6
+    sim.frame(**wreck)
+    assert [sim.next()["msg_type"] for _ in range(2)] == ["control", "reset_car"]
+    if obeys:
+        sim.time += 1
+        sim.frame()
+        assert observing.result(20).first[0]
+        return
+    for _ in range(2):
+        sim.time += 6
+        sim.frame(**wreck)
+        assert sim.next()["msg_type"] == "control"
+    with pytest.raises(KiangError, match="--max-cte"):
+        observing.result(20)
 
 
 def test_a_start_beyond_max_cte_is_an_error_not_a_loop_of_resets(sim, attach):
@@ -197,6 +261,7 @@ def test_a_start_beyond_max_cte_is_an_error_not_a_loop_of_resets(sim, attach):
         sim.next()
     with pytest.raises(KiangError, match=r"starts 2\.00 m from the path.*--max-cte"):
         observing.result(20)
+    assert sim.heard() == []
 
 
 def test_only_going_round_makes_a_lap(sim, attach):
@@ -329,15 +394,35 @@ def executable(path, program):
     return path
 
 
-def test_a_simulator_is_launched_and_ended(tmp_path):
-    program = """
+SILENT_SIMULATOR = """
 given = dict(zip(sys.argv[1::2], sys.argv[2::2]))
 open(sys.argv[0] + ".pid", "w").write(str(os.getpid()))
 client = socket.create_server((given["--host"], int(given["--port"]))).accept()[0]
 client.sendall(b'{"msg_type":"car_loaded"}\\n')
 time.sleep(60)
 """
-    request = WorldRequest(sim_path=executable(tmp_path / "donkey sim", program))
+
+
+@pytest.mark.parametrize(("launcher", "ending"), [([], "SIGTERM"), ([], "SIGHUP"), (["nohup"], "SIGTERM")])
+def test_a_signal_ends_the_simulator_that_a_command_launched(tmp_path, launcher, ending):
+    pilot_file = untrained_pilot_file(tmp_path / "p.pilot")
+    simulator, pid_file = executable(tmp_path / "sim", SILENT_SIMULATOR), tmp_path / "sim.pid"
+    world = ["--world", f"donkey://127.0.0.1:{free_port()}", "--sim-path", simulator, "--sim-set", "silence_seconds=50"]
+    with subprocess.Popen([*launcher, *KIANG, "eval", pilot_file, *world], stdout=subprocess.DEVNULL) as process:
+        while not (pid_file.exists() and pid_file.read_text()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        if launcher:
+            process.send_signal(signal.SIGHUP)
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+        process.send_signal(getattr(signal, ending))
+        assert process.wait(20) == 1
+    assert not psutil.pid_exists(int(pid_file.read_text()))
+
+
+def test_a_simulator_is_launched_and_ended(tmp_path):
+    request = WorldRequest(sim_path=executable(tmp_path / "donkey sim", SILENT_SIMULATOR))
     with open_world(f"donkey://localhost:{free_port()}", request):
         pid = int((tmp_path / "donkey sim.pid").read_text())
         assert psutil.pid_exists(pid)

@@ -1,0 +1,35 @@
+"""Signals that would kill the program unwind it instead, so that whatever it started is ended."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+KILLING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT")
+_GRACE_SECONDS = 3.0
+
+
+@contextmanager
+def ended_by_signals(names: Sequence[str] = ("SIGINT", *KILLING_SIGNALS)) -> Iterator[None]:
+    """Each of these signals acts as Ctrl-C. Another soon after is ignored, so that the unwinding can finish."""
+    first = math.inf
+
+    def end(number: int, _: object) -> None:
+        nonlocal first
+        now = time.monotonic()
+        if not first <= now < first + _GRACE_SECONDS:
+            first = min(first, now)
+            raise KeyboardInterrupt("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    numbers = {name: getattr(signal, name) for name in names if may_handle and hasattr(signal, name)}
+    if "SIGHUP" in numbers and signal.getsignal(numbers["SIGHUP"]) == signal.SIG_IGN:  # started with nohup
+        del numbers["SIGHUP"]
+    earlier = {number: signal.signal(number, end) for number in numbers.values()}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
