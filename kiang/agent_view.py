@@ -9,11 +9,15 @@ from parts.recordings.recorder import Recorder
 
 
 def add_agent_view(drive: Drive, save_unfamiliar: Path | None = None) -> AgentView:
-    """Flagged frames go in a tub at `save_unfamiliar`, which `kiang train encoder` can learn from."""
+    """Flagged frames go in a tub at `save_unfamiliar`, which `kiang train encoder` can learn from.
+
+    Without that, frames are decoded only while someone is watching.
+    """
     controls = drive.controls
     recorder = Recorder(save_unfamiliar, controls.world) if save_unfamiliar else None
     view = AgentView(controls, recorder)
-    drive.add(view, [channels.PERCEPT], [channels.DECODED, channels.UNFAMILIAR])
+    condition = None if recorder else channels.WATCHED
+    drive.add(view, [channels.PERCEPT], [channels.DECODED, channels.UNFAMILIAR], run_condition=condition)
     if recorder:
         drive.add(recorder, [*MOMENT, channels.UNFAMILIAR, channels.OBSERVATION])
     return view

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from parts import channels
-from parts.donkey_sensors import build_sensor
+from parts.donkey_sensors import sensor_part
 from parts.operators.controls import Controls, Notices, Readout, RecordWhen
 from parts.pilot_parts import Encoder, PilotSeat, Policy
 from parts.pilot_watch import PilotWatch
@@ -34,7 +34,7 @@ class Drive(Vehicle):
     def __init__(self, world: World, controls: Controls) -> None:
         super().__init__(world.now)
         self.controls = controls
-        self.channels.update(dict.fromkeys(_APPLIED, 0.0))
+        self.channels.update(dict.fromkeys(_APPLIED, 0.0) | {channels.WATCHED: False})
 
 
 def assemble(
@@ -97,5 +97,5 @@ def _add_car_parts(drive: Drive, config: DrivingConfig, home: Path) -> None:
     for sensor in config.sensors:
         if taken := set(sensor.outputs) & set(_OWN_CHANNELS):
             raise KiangError(f"sensors: {sensor.part} cannot output {min(taken)}, which the loop itself writes")
-        drive.add(build_sensor(sensor), sensor.inputs, sensor.outputs, sensor.threaded)
+        drive.add(sensor_part(sensor), sensor.inputs, sensor.outputs, sensor.threaded)
         drive.add(Readout(controls, sensor.outputs), sensor.outputs)

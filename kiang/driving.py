@@ -3,10 +3,7 @@
 import errno
 import functools
 import gc
-import math
-import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,6 +14,7 @@ from kiang.agent_view import add_agent_view
 from kiang.assembly import Drive, assemble
 from kiang.drive_console import DriveConsole, summary
 from kiang.pilots import load_pilot, pilot_path, shipped_pilots
+from kiang.signals import ended_by_signals
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
 from parts.lane_overlay import LaneOverlay
@@ -37,8 +35,6 @@ if TYPE_CHECKING:
 PILOT_FOLDER = "pilots"
 """Beside car.toml. The phone page offers the pilots in it."""
 _FEEDS = {"camera": channels.OVERLAID, "agent's view": channels.DECODED}
-_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
-_GRACE_SECONDS = 3.0
 _SWITCH_INTERVAL = 0.001  # how long a busy thread may keep the loop waiting; Python's own is 5 ms
 
 
@@ -157,8 +153,8 @@ def add_phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConf
     """It shows the camera beside the agent's view, which must have been added already."""
     page = _phone_page(drive, listen, config)
     painter = LaneOverlay(drive.controls.seat, drive.controls.world.camera)
-    drive.add(painter, [channels.IMAGE, channels.PERCEPT], [channels.OVERLAID])
-    drive.add(page, list(_FEEDS.values()), threaded=True)
+    drive.add(painter, [channels.IMAGE, channels.PERCEPT], [channels.OVERLAID], run_condition=channels.WATCHED)
+    drive.add(page, list(_FEEDS.values()), [channels.WATCHED], threaded=True)
     return page
 
 
@@ -174,29 +170,6 @@ def _phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig)
             return PhonePage(drive.controls, "127.0.0.1", 0, list(_FEEDS))
         cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
         raise KiangError(f"the phone page cannot listen on {host}:{port}: {cause}; choose with --listen") from error
-
-
-@contextmanager
-def ended_by_signals() -> Iterator[None]:
-    """Each of these signals acts as Ctrl-C. Another soon after is ignored, so that the recording gets saved."""
-    first = math.inf
-
-    def end(number: int, _: object) -> None:
-        nonlocal first
-        now = time.monotonic()
-        if not first <= now < first + _GRACE_SECONDS:
-            first = min(first, now)
-            raise KeyboardInterrupt("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
-
-    numbers = [getattr(signal, name) for name in _ENDING_SIGNALS if hasattr(signal, name)]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # started with nohup
-        numbers.remove(signal.SIGHUP)
-    earlier = {number: signal.signal(number, end) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

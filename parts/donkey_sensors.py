@@ -4,6 +4,7 @@ import importlib
 import io
 import logging
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -30,6 +31,33 @@ def import_donkey_part(module: str) -> ModuleType:
         root.setLevel(level)
         root.handlers = handlers
         sys.setrecursionlimit(recursion_limit)
+
+
+def sensor_part(sensor: SensorConfig) -> Any:
+    """The sensor as a part of the loop, under its own name, with every error from it turned into one for the user."""
+    built = build_sensor(sensor)
+    methods = {
+        name: staticmethod(_explaining(getattr(built, name), sensor.part, name))
+        for name in ("run", "run_threaded", "shutdown")
+        if hasattr(built, name)
+    }
+    # The loop itself reports a thread that dies.
+    return type(type(built).__name__, (), methods | {"update": getattr(built, "update", None)})()
+
+
+def _explaining(method: Callable[..., Any], part: str, name: str) -> Callable[..., Any]:
+    def call(*inputs: Any) -> Any:
+        earlier = sys.exception()
+        try:
+            return method(*inputs)
+        except Exception as error:
+            before = f"{earlier}. Then " if isinstance(earlier, KiangError) else ""  # why the drive is shutting down
+            raise KiangError(
+                f"{before}the sensor {part} failed in {name}(): {error!r}; "
+                "check its wiring, and its inputs and args in car.toml"
+            ) from error
+
+    return call
 
 
 def build_sensor(sensor: SensorConfig) -> Any:

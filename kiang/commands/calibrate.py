@@ -4,10 +4,8 @@ from pathlib import Path
 
 import click
 
-from kiang.console import PATH, json_option, report, say
+from kiang.console import config_option, json_option, report, say
 from vehicle.errors import KiangError
-
-config_option = click.option("--config", "path", type=PATH, default="car.toml", help="The car's settings.")
 
 
 @click.group("calibrate")

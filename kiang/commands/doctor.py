@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from kiang.commands.calibrate import config_option
-from kiang.console import json_option, report
+from kiang.console import config_option, json_option, report
 from vehicle.errors import KiangError
 
 _LABELS = {"ok": ("ok", "green"), "fault": ("FAULT", "red"), "skipped": ("-", None)}

@@ -37,7 +37,10 @@ _HEADERS = {
 
 
 class PhonePage:
-    """A threaded part whose inputs are the pictures to show, one for each name in `feeds`."""
+    """A threaded part whose inputs are the pictures to show, one for each name in `feeds`.
+
+    It outputs whether anyone is watching, and takes no notice of the next frame's pictures if nobody is.
+    """
 
     def __init__(
         self, controls: Controls, host: str, port: int, feeds: Sequence[str] = ("camera",), key: str | None = None
@@ -51,6 +54,7 @@ class PhonePage:
         self._files = {path.name: path.read_bytes() for path in WEB_FOLDER.iterdir() if path.suffix in _CONTENT_TYPES}
         self._health: dict[str, Any] = {}
         self._viewers: set[web.WebSocketResponse] = set()
+        self._watched = False
         self._ended = threading.Event()
         self._serving = threading.Lock()
         self._listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -69,8 +73,11 @@ class PhonePage:
             if not self._ended.is_set():
                 asyncio.run(self._serve())
 
-    def run_threaded(self, *pictures: np.ndarray | None) -> None:
-        self._view.show(pictures)
+    def run_threaded(self, *pictures: np.ndarray | None) -> bool:
+        if self._watched:
+            self._view.show(pictures)
+        self._watched = bool(self._viewers)
+        return self._watched
 
     def shutdown(self) -> None:
         self._ended.set()

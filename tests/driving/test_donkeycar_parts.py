@@ -126,6 +126,23 @@ def test_a_transmitter_arms_drives_stops_and_is_missed(bench, fake_car, pigpio, 
     car.wait_to_say("the transmitter went silent")
 
 
+@pytest.mark.parametrize(
+    ("inputs", "broken", "said"),
+    [
+        ('["throttle", "steering", "throttle"]', [], r"^the sensor odometer.Odometer failed in run\(\).*arguments"),
+        ('["throttle"]', ["shutdown"], r"^the sensor odometer.Odometer failed in shutdown\(\).*unplugged"),
+        ('["throttle"]', ["run", "shutdown"], r"failed in run\(\).*unplugged.*Then .*failed in shutdown"),
+    ],
+)
+def test_a_failing_sensor_is_named(bench, monkeypatch, inputs, broken, said):
+    for method in broken:
+        monkeypatch.setattr(f"donkeycar.parts.odometer.Odometer.{method}", Mock(side_effect=ValueError("unplugged")))
+    odometer = 'part = "odometer.Odometer"\nthreaded = false\noutputs = ["enc/m"]\nargs.distance_per_revolution = 1'
+    car = bench(None, f"[[sensors]]\n{odometer}\ninputs = {inputs}\n")
+    with pytest.raises(kiang.KiangError, match=said):
+        car.drive.start(max_loop_count=2)
+
+
 def test_sensors_run_in_the_loop_and_one_whose_thread_dies_is_a_fault(bench, fake_car, monkeypatch):
     from donkeycar.parts import lidar, pins
 

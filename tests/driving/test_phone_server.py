@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import kiang
+from kiang.agent_view import add_agent_view
 from kiang.drive_console import DriveConsole
+from kiang.driving import add_phone_page
 from parts import channels
 from parts.operators import phone as phone_module
 from parts.operators.phone import PhonePage
@@ -152,3 +154,22 @@ def test_a_stop_log_holds_the_last_ten_seconds_and_never_replaces_another(tmp_pa
     assert [json.loads((folder / "stop.json").read_text())["reason"] for folder in (first, second)] == ["one", "two"]
     recording = kiang.open_recording(first)
     assert recording.time[-1] == pytest.approx(10, abs=0.01) and recording.applied[-1] == pytest.approx([0.5, 0.299])
+
+
+def test_pictures_are_drawn_only_while_a_page_is_open(bench):
+    car = bench(SteadyPilot())
+    add_agent_view(car.drive)
+    page = add_phone_page(car.drive, ("127.0.0.1", 0), car.config)
+
+    def painters():
+        return {timing.part for timing in car.drive.timings()} & {"AgentView", "LaneOverlay"}
+
+    car.start().wait_frames(3)
+    assert not painters()
+    with FakePhone(page.links[0]) as phone:
+        car.car.wait_for(lambda: phone.pictures)
+        assert len(painters()) == 2
+    car.car.wait_for(lambda: not car.drive.channels[channels.WATCHED])
+    drawn = car.drive.channels[channels.OVERLAID]
+    car.wait_frames(3)
+    assert car.drive.channels[channels.OVERLAID] is drawn

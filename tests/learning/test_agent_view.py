@@ -35,6 +35,7 @@ def pilot_file(tmp_path):
 def drive(pilot_file, frames, folder=None):
     vehicle = assemble(GlitchingCamera(), LearnedPilot.load(pilot_file))
     view = add_agent_view(vehicle, folder)
+    vehicle.channels[channels.WATCHED] = folder is None
     vehicle.start(max_loop_count=frames)
     return view, vehicle.channels[channels.DECODED]
 
