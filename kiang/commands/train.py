@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, json_option, listen_option, report, save_unfamiliar_option, seed_option, set_option
+from kiang.console import (
+    PATH,
+    effort_option,
+    finite,
+    json_option,
+    listen_option,
+    report,
+    save_unfamiliar_option,
+    seed_option,
+    set_option,
+)
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
@@ -34,7 +44,9 @@ def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[
         @click.option("--out", type=PATH, required=True, help="The file to write. Logs go in a folder beside it.")
         @click.option("--from", "start", type=PATH, help="Go on from this file's weights.")
         @click.option("--steps", type=click.IntRange(1), help=steps_help)
-        @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), help="Stop after this long.")
+        @click.option(
+            "--minutes", type=click.FloatRange(0, 1e6, min_open=True), callback=finite, help="Stop after this long."
+        )
         @seed_option
         @set_option
         @json_option
@@ -74,7 +86,7 @@ def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[
 )
 @click.option("--kind", type=click.Choice(["vae", "ae"], case_sensitive=False), help="[default: vae]")
 @click.option("--latent-size", type=int, help="[default: 32]")
-@click.option("--crop-top", type=float, help="Share of the picture above the horizon.  [default: 0.25]")
+@click.option("--crop-top", type=float, help="Share of the picture above the horizon.  [default: 0.25; wild: 0.2]")
 @_training("Gradient steps.")
 def encoder(
     job: "Job", data: tuple[Path, ...], more_data: tuple[Path, ...], world: str | None, **shape: Any
@@ -128,7 +140,7 @@ def sac(job: "Job", world: str, reward: str | None, shaping: tuple[str, ...], **
 
 
 @command.command()
-@click.option("--effort", type=click.FloatRange(0, 1000, min_open=True), default=1.0, help="Scales the training.")
+@effort_option
 @_training("Not used: --effort sets the length.")
 def pretrained(job: "Job", effort: float) -> "Trained":
     """Rebuild the shipped pilot from nothing, on the built-in simulator alone."""

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from controllers.learning.run import Run
 
 
+def without_address(world: str) -> str:
+    """A simulator that comes back on another host or port is still the same world."""
+    return re.sub(r"://[^/]*", "://", world)
+
+
 class Lesson(Settings):
     job: Job
     world: str
@@ -30,7 +35,7 @@ class Lesson(Settings):
         from controllers.learning.run import Run, checkpoint_of, digest
 
         job, encoder = self.job, Encoder.load(self.encoder)
-        world = re.sub(r"://[^/]*", "://", self.world)  # a simulator may come back at another address
+        world = without_address(self.world)
         plan = {
             "learner": "sac",
             "world": world,

@@ -1,6 +1,7 @@
 """`--encoder new`: collecting frames in a world, and training an encoder on them, for someone who has nothing yet."""
 
 import itertools
+import re
 import shutil
 import subprocess
 import sys
@@ -12,10 +13,12 @@ from controllers.learning.checkpoint import read_checkpoint
 from controllers.learning.experience import check_trainable
 from controllers.wanderer import Wanderer
 from kiang.console import say
-from kiang.training.job import Job
+from kiang.training.job import Job, short_name
+from kiang.training.lesson import without_address
 from kiang.training.real_time import stand_by
 from kiang.training.recipes import PilotRecipe
 from parts.recordings.writer import Moment, TubWriter
+from srl.encoder import Encoder
 from vehicle.budget import progress_bar, run_folder
 from vehicle.episodes import EpisodeRules
 from vehicle.errors import KiangError
@@ -25,26 +28,31 @@ from vehicle.safety import Mode
 from vehicle.world import Observation, World
 
 
-def new_encoder(job: Job, world: World, recipe: PilotRecipe, fresh: bool) -> Path:
-    """The encoder and its frames are kept beside the logs. A run that is being resumed keeps the one it has."""
-    frames, encoder = run_folder(job.out) / "frames", run_folder(job.out) / "new.encoder"
-    earlier = None if fresh else read_checkpoint(job.out)
-    if earlier and not earlier.header["finished"]:
-        if not encoder.exists():
-            raise KiangError(
-                f"{encoder.parent} holds an unfinished run with another encoder; add --fresh to discard it"
-            )
+def new_encoder(job: Job, world_name: str, world: World, recipe: PilotRecipe, fresh: bool) -> Path:
+    """The encoder and its frames are kept beside the logs, where a later run in the same world finds them."""
+    place = "-".join(re.findall(r"\w+", short_name(without_address(world_name)).lower()))
+    frames, encoder = run_folder(job.out) / f"frames-{place}", run_folder(job.out) / "new.encoder"
+    steps = recipe.new_encoder.steps
+    made = Encoder.load(encoder).made if encoder.exists() and not fresh else {}
+    if (made.get("recordings"), made.get("steps")) == ([frames.name], steps):
+        say(f"Using {encoder}; --fresh would make another.")
         return encoder
-    shutil.rmtree(frames, ignore_errors=True)
+    if not fresh and (earlier := read_checkpoint(job.out)) and not earlier.header["finished"]:
+        raise KiangError(f"{encoder.parent} holds an unfinished run with another encoder; add --fresh to discard it")
     say("1/3  Collecting frames")
     _collect(world, recipe, frames)
     say("2/3  Training an encoder on them")
-    options = ["--data", frames, "--out", encoder, "--seed", str(job.seed), "--steps", str(recipe.new_encoder.steps)]
+    encoder.unlink(missing_ok=True)
+    options = ["--data", frames, "--out", encoder, "--seed", job.seed, "--steps", steps]
     # In its own process, since this one has a simulator to answer.
     command = [sys.executable, "-P", "-m", "kiang", "train", "encoder", *map(str, options)]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as training:
         try:
             stand_by(world, lambda: training.poll() is not None)
+        except KiangError as error:
+            say("The simulator has gone. Finishing the encoder.")
+            if not training.wait():
+                raise KiangError(f"{error}\nRepeat the command to go on with {encoder}.") from error
         finally:
             training.kill()
     if training.returncode:
@@ -76,6 +84,7 @@ def _collect(world: World, recipe: PilotRecipe, folder: Path) -> None:
                 drives[car].append(moment._replace(steering=steering, throttle=throttle))
             bar.update(min(cars, wanted - bar.n))
     world.reset(np.ones(cars, bool))
+    shutil.rmtree(folder, ignore_errors=True)
     with TubWriter(folder, world.info) as tub:
         for drive in drives:
             tub.write(drive)

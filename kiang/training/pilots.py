@@ -53,7 +53,7 @@ def make_pilot(
             raise KiangError("--listen and --save-unfamiliar are for one car in a simulator that runs in real time")
         recipe = _recipe(job, start, recipe_name or recipe_for(info, request.cars), info)
         reward = recipe.reward.build(recipe.policy.actions)
-        encoder_path = encoder_path or new_encoder(job, world, recipe, fresh)
+        encoder_path = encoder_path or new_encoder(job, world_name, world, recipe, fresh)
         lesson = Lesson(job=job, world=world_name, encoder=encoder_path, recipe=recipe, fresh=fresh)
         if info.waits:
             from controllers.learning.trainer import train

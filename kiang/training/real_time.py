@@ -51,6 +51,7 @@ def train_in_real_time(lesson: Lesson, world: World, reward: Reward, watching: W
 
         try:
             say("Starting the learner.")
+            importlib.import_module("parts.operators.phone")  # now, while no frame is waiting for an answer
             stand_by(world, ready, _SILENT_SECONDS)
             if not driver.over:
                 _explore(lesson, world, reward, driver, watching)

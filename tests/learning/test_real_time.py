@@ -40,6 +40,13 @@ def test_from_nothing_through_a_dead_simulator_and_ctrl_c_to_a_pilot(tmp_path):
     out = tmp_path / "p.pilot"
     options = ["--encoder", "new", "--set", "new_encoder.frames=30", "--set", "new_encoder.steps=5"]
     with simulator(tmp_path) as server, training(out, "--world", server.world, *options) as process:
+        wait_until(lambda: "2/3" in process.said())
+        server.kill()
+        assert process.wait(120) == 1
+    assert "Repeat the command to go on with" in process.said()
+    assert len(open_recording(run_folder(out) / "frames-donkey")) == 30
+
+    with simulator(tmp_path) as server, training(out, "--world", server.world, *options) as process:
         learning(process)
         driver = psutil.Process(process.pid)
         [learner] = driver.children()
@@ -51,7 +58,7 @@ def test_from_nothing_through_a_dead_simulator_and_ctrl_c_to_a_pilot(tmp_path):
         assert not learner.is_running()
     first = read_checkpoint(out).header["steps"]
     assert f"resume from step {first:,}" in process.said()
-    assert len(open_recording(run_folder(out) / "frames")) == 30
+    assert "Collecting" not in process.said()
 
     with simulator(tmp_path) as server:
         with training(out, "--world", server.world, *options) as process:
@@ -59,7 +66,6 @@ def test_from_nothing_through_a_dead_simulator_and_ctrl_c_to_a_pilot(tmp_path):
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
         assert f"Resuming after {first:,} steps" in process.said()
-        assert "Collecting" not in process.said()
         second = read_checkpoint(out).header["steps"]
         assert second > first
 
