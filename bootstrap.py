@@ -5,6 +5,7 @@ python bootstrap.py test           the tests; further arguments go to pytest
 """
 
 import hashlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -14,18 +15,21 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-PINS = f"constraints/python3.{min(sys.version_info.minor, 12)}.txt"  # 3.13 shares the pins of 3.12
 
 
 def install(extra: str) -> None:
     """Does nothing if this extra was installed from the same requirements."""
-    if not PYTHON.exists():
+    if not any(PYTHON.parent.glob("pip*")):
+        if importlib.util.find_spec("ensurepip") is None:
+            sys.exit("This Python cannot make environments. On Debian or Ubuntu: sudo apt install python3-venv")
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", PINS)))
+    minor = int(subprocess.check_output([PYTHON, "-c", "import sys; print(sys.version_info.minor)"]))
+    pins = f"constraints/python3.{min(minor, 12)}.txt"  # 3.13 shares the pins of 3.12
+    wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", pins)))
     receipt = ENVIRONMENT / f"installed-{extra}-{wanted.hexdigest()[:16]}"
     if not receipt.exists():
         print(f"Installing Kiang with [{extra}] in {ENVIRONMENT}", file=sys.stderr)
-        command = [PYTHON, "-m", "pip", "install", "--constraint", PINS, "--editable", f".[{extra}]"]
+        command = [PYTHON, "-m", "pip", "install", "--constraint", pins, "--editable", f".[{extra}]"]
         if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
             sys.exit("The install failed; pip gives the reason above.")
         receipt.touch()

@@ -12,11 +12,13 @@ class CommandHistory:
         self._length = length
         self._ticks_per_second = rate_hz * _TICKS
         self._commands = np.zeros((cars, length * _TICKS, 2), np.float32)
+        self._started: np.ndarray | None = None
         self._tick: np.ndarray | None = None
 
     def update(self, time: np.ndarray, first: np.ndarray, applied: np.ndarray) -> np.ndarray:
         """Note that `applied` has been in force since the last call. Returns [cars, length, 2], newest first."""
-        tick = np.rint(time * self._ticks_per_second).astype(np.int64)
+        self._started = time if self._started is None else np.where(first, time, self._started)
+        tick = np.rint((time - self._started) * self._ticks_per_second).astype(np.int64)
         kept = self._commands.shape[1]
         elapsed = np.clip(tick - (tick if self._tick is None else self._tick), 0, kept)
         self._tick = tick

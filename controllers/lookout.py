@@ -10,7 +10,7 @@ from vehicle.pilot import Percept
 LOST_SECONDS = 0.3
 STUCK_SECONDS = 1.0
 LEAST_CONFIDENCE = 0.2
-_MOVING_THROTTLE = 0.15  # above any hobby ESC's dead band
+_MOVING_THROTTLE = 0.099  # about where a hobby ESC starts to pull
 _BLOCK = 4  # pixels averaged each way, which quietens the sensor's noise
 _BLANK_CONTRAST = 0.04  # of the brightness
 _CHANGED_BRIGHTNESS, _CHANGED_LEVELS, _CHANGED_SHARE = 0.04, 2.5, 0.02
@@ -33,7 +33,7 @@ REASONS = {
 
 class Lookout:
     def __init__(self, cars: int) -> None:
-        self._doubt, self._still_since = np.zeros((2, cars))
+        self._doubt, self._pushed = np.zeros((2, cars))
         self._stuck_at = np.full(cars, -np.inf)
         self._lost = np.zeros(cars, bool)
         self._time: np.ndarray | None = None
@@ -49,16 +49,17 @@ class Lookout:
         unseen = blank if percept.confidence is None else blank | (percept.confidence < LEAST_CONFIDENCE)
 
         # Doubt builds up and drains away, so one odd frame neither stops the car nor starts it.
-        self._doubt += np.where(unseen, 1, -1) * (time - self._time)
+        elapsed, self._time = time - self._time, time
+        self._doubt += np.where(unseen, elapsed, -elapsed)
         self._doubt = np.where(first, unseen * LOST_SECONDS, self._doubt).clip(0, LOST_SECONDS)
         self._lost = (self._doubt >= LOST_SECONDS - 1e-6) | (self._lost & (self._doubt > 1e-6))
-        self._time = time
 
         changed = np.abs(scene - self._scene) > (_CHANGED_BRIGHTNESS * brightness + _CHANGED_LEVELS)[:, None]
-        fresh = first | (changed.mean(axis=1) > _CHANGED_SHARE) | (throttle < _MOVING_THROTTLE)
-        self._scene[fresh], self._still_since[fresh] = scene[fresh], time[fresh]
-        self._stuck_at[first] = -np.inf
-        self._stuck_at = np.where(time - self._still_since >= STUCK_SECONDS - 1e-6, time, self._stuck_at)
+        fresh = first | (changed.mean(axis=1) > _CHANGED_SHARE)
+        self._pushed += elapsed * (throttle > _MOVING_THROTTLE)
+        self._scene[fresh], self._pushed[fresh], self._stuck_at[first] = scene[fresh], 0, -np.inf
+        given_up = self._pushed >= STUCK_SECONDS - 1e-6
+        self._stuck_at[given_up], self._pushed[given_up] = time[given_up], 0
         stuck = time - self._stuck_at < STUCK_SECONDS  # then it tries again, unless the stop has latched
         return np.where(self._lost, np.where(blank, Trouble.BLANK, Trouble.NO_TRACK), stuck * Trouble.STUCK)
 

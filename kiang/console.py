@@ -1,6 +1,7 @@
 """What commands share: common options, and where their words go."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,18 @@ listen_option = click.option(
 )
 save_unfamiliar_option = click.option(
     "--save-unfamiliar", type=PATH, metavar="DIR", help="Record the frames that the encoder reconstructs badly here."
+)
+
+
+def finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    """A callback for options, because click's ranges let NaN through."""
+    if number is not None and not math.isfinite(number):
+        raise click.BadParameter(f"{number} is not a finite number")
+    return number
+
+
+effort_option = click.option(
+    "--effort", type=click.FloatRange(0, 1000, min_open=True), callback=finite, default=1.0, help="Scales the training."
 )
 
 

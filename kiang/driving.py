@@ -85,7 +85,7 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
         if not flat_out:
             _add_operators(drive, options, config, console)
         if world.info.physical and options.arm:
-            drive.add(TimedArming(drive.controls.safety))
+            drive.add(TimedArming(drive.controls.safety, pilot))
         console.tell("Ready: disarmed" if world.info.physical else f"Driving in {world.info.name}")
         console.status = drive.controls.status
         with suppress(KeyboardInterrupt), prompt_loop():

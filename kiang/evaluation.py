@@ -10,7 +10,7 @@ from kiang.worlds import WorldRequest, open_world
 from sim_bridge.rewards import ProgressReward
 from vehicle.budget import progress_bar
 from vehicle.episodes import EpisodeRules, Transition
-from vehicle.errors import KiangError
+from vehicle.errors import KiangError, WorldEnded
 from vehicle.pilot import Pilot
 from vehicle.world import Observation, World
 
@@ -64,7 +64,10 @@ def evaluate_pilot(
             _rules(opened, seconds),
         )
         with progress_bar("Episodes", episodes) as bar:
-            results = evaluate(opened, pilot, episodes, rules, scorer, lambda n: bar.update(n - bar.n))
+            try:
+                results = evaluate(opened, pilot, episodes, rules, scorer, lambda n: bar.update(n - bar.n))
+            except WorldEnded:
+                raise KiangError(f"{info.name} ran out of frames; for a recording, use `kiang predict`") from None
 
     seen = scorer.seen
     judged_by = "laps" if seen.laps is not None else "time" if seen.crashed is not None else None

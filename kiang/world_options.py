@@ -1,21 +1,13 @@
 """The options of every command that can run in an outside simulator."""
 
 import functools
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kiang.console import PATH
-
-
-def finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
-    """A callback for options, because click's ranges let NaN through."""
-    if number is not None and not math.isfinite(number):
-        raise click.BadParameter(f"{number} is not a finite number")
-    return number
+from kiang.console import PATH, finite
 
 
 def world_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,8 +6,10 @@ import threading
 import traceback
 
 from vehicle.errors import KiangError
+from vehicle.pilot import Pilot
 from vehicle.safety import Decision, Mode, Safety, Sticks
 
+_SETTLING_FRAMES = 60
 _CHECK_PERIOD = 0.02
 HANG_SECONDS = 5.0
 """The wheels stop long before. This is only how long a stuck loop gets before the program gives up on it."""
@@ -68,13 +70,19 @@ class Watchdog:
 
 
 class TimedArming:
-    """Arms the car once, with no key press, as soon as a frame has made it through the loop."""
+    """Arms the car once, with no key press, as soon as a frame has made it through the loop.
 
-    def __init__(self, safety: Safety) -> None:
-        self._safety = safety
-        self._done = False
+    A camera often starts dark, so a pilot that sees nothing is given a moment first.
+    """
+
+    def __init__(self, safety: Safety, pilot: Pilot | None = None) -> None:
+        self._safety, self._pilot = safety, pilot
+        self._done, self._frames = False, 0
 
     def run(self) -> None:
+        self._frames += 1
+        if not self._done and self._pilot and self._pilot.trouble and self._frames < _SETTLING_FRAMES:
+            return
         if not self._done and not self._safety.arm(None):
             raise KiangError("--arm could not arm the car, for the reason given above")
         self._done = True

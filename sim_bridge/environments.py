@@ -10,10 +10,11 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from controllers.actions import Actions
 from controllers.history import CommandHistory
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.builtin.survey import TRUTHS
-from sim_bridge.rewards import ProgressReward
+from sim_bridge.rewards import RewardSettings
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
 from srl.encoder import Encoder
 from vehicle.episodes import EpisodeRules, Referee, Reward, Step
@@ -38,7 +39,7 @@ class WorldVectorEnv(VectorEnv):
         view: View | None = None,
         encoder: Path | str | None = None,
         history: int = 8,
-        reward: Reward | None = None,
+        reward: Reward | str = "progress",
         max_seconds: float | None = 30.0,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
@@ -53,7 +54,7 @@ class WorldVectorEnv(VectorEnv):
         num_envs, rate_hz = self._world.info.cars, self._world.info.rate_hz
         self._observe, self._history_length = observe, history
         self._rules = EpisodeRules(max_seconds=max_episode_steps / rate_hz if max_episode_steps else max_seconds)
-        self._reward = reward or ProgressReward()
+        self._reward = reward if callable(reward) else RewardSettings(terms=reward).build(Actions())
         self._step: Step | None = None
 
         self.num_envs, self.render_mode = num_envs, render_mode

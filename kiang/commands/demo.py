@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from kiang.console import PATH, json_option, report, say, seed_option
+from kiang.console import PATH, effort_option, json_option, report, say, seed_option
 
 
 @click.command("demo")
 @click.option("--out", type=PATH, default="demo", help="Folder for the pilot, the video and the logs.")
-@click.option("--effort", type=click.FloatRange(0, 1000, min_open=True), default=1.0, help="Scales the training.")
+@effort_option
 @seed_option
 @json_option
 def command(out: Path, effort: float, seed: int, as_json: bool) -> None:
@@ -22,6 +22,8 @@ def command(out: Path, effort: float, seed: int, as_json: bool) -> None:
     lines = [f"Lap {n}: {lap:.2f} s ({metres / lap:.2f} m/s)" for n, lap in enumerate(result["lap_times"], 1)]
     if result["left_the_lane"]:
         lines.append(f"It left the lane on lap {len(lines) + 1}. More --effort makes a steadier pilot.")
+    elif not lines:
+        lines.append("It finished no lap. More --effort makes a better pilot.")
     lines += [
         f"Video: {Path(result['video']).resolve().as_uri()}",
         f"Pilot: {result['pilot']}, made and driven in {result['seconds']:.0f} s. Score it with `kiang eval`.",

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, json_option, listen_option, report, save_unfamiliar_option, seed_option
-from kiang.world_options import finite, world_options
+from kiang.console import PATH, finite, json_option, listen_option, report, save_unfamiliar_option, seed_option
+from kiang.world_options import world_options
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from kiang.console import json_option, report, seed_option
-from kiang.world_options import finite, world_options
+from kiang.console import finite, json_option, report, seed_option
+from kiang.world_options import world_options
 
 
 @click.command("eval")

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 recording_argument = click.argument("path", metavar="REC", type=PATH)
 pilot_option = click.option("--pilot", "pilot_name", metavar="P", help="Overlay what this pilot would have done.")
 start_option = click.option("--start", type=click.FloatRange(0), default=0, help="Seconds of driving to skip.")
-movie_option = click.option("--out", type=PATH, help="The WebM file.  [default: REC.webm, in this folder]")
 seconds_option = click.option("--seconds", type=click.FloatRange(0), help="How much to show.  [default: the rest]")
 
 
@@ -86,7 +85,7 @@ def repair(path: Path, out: Path | None, as_json: bool) -> None:
 @pilot_option
 @start_option
 @seconds_option
-@movie_option
+@click.option("--out", type=PATH, help="The WebM file.  [default: REC.webm, in this folder]")
 def movie(path: Path, pilot_name: str | None, start: float, seconds: float | None, out: Path | None) -> None:
     """Make a video that plays in a browser, with the commands drawn on it."""
     from kiang.recording_pictures import write_movie

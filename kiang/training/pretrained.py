@@ -6,26 +6,30 @@ from kiang.console import say
 from kiang.training.encoders import make_encoder
 from kiang.training.job import Job, Trained
 from kiang.training.pilots import make_pilot
+from kiang.training.recipes import PilotRecipe
 from srl.recipe import WILD
 from vehicle.budget import run_folder
 
-POLICY_STEPS = 1_200_000
+POLICY_STEPS = 1_000_000
 POLICY = (
     "cars=256",
     "policy.hidden=192,192",
-    "policy.actions.max_throttle=0.85",
-    "reward.crash=40",
+    "policy.actions.max_throttle=0.9",
+    "reward.crash=22",
+    "reward.off_centre=0.7",
     "reward.steering_change=4",
-    "sac.smoothness=0.3",
+    "sac.smoothness=0.25",
     "sac.updates_per_step=0.04",
     "sac.buffer_size=600000",
-    "validations=2",
-    "validation_episodes=192",
+    "validations=1",
+    "validation_episodes=128",
 )
 
 
 def make_pretrained(job: Job, effort: float) -> Trained:
     """`effort` scales both trainings. Run again after an interruption, it keeps a finished encoder."""
+    job.begin("Policy", POLICY_STEPS)
+    PilotRecipe().overridden(job.overrides)  # a mistake must not wait for the encoder
     encoder = run_folder(job.out) / f"seed{job.seed}-effort{effort:g}.encoder"
     if not encoder.exists():
         say("1/2  The encoder")

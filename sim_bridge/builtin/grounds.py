@@ -24,6 +24,9 @@ class Grounds:
         """Metres that count as a lap."""
         return self.atlas.sheets["length"][slots]
 
+    def ends_at_the_line(self, track: Track) -> bool:
+        return not track.closed
+
     def keep_ahead(self, places: np.ndarray) -> None:
         """Called after each move, for a track that is made as it is driven."""
 
@@ -64,6 +67,9 @@ class EndlessRoad(Grounds):
 
     def courses(self, slots: np.ndarray) -> np.ndarray:
         return np.full(len(slots), self.COURSE)
+
+    def ends_at_the_line(self, track: Track) -> bool:
+        return False
 
     def keep_ahead(self, places: np.ndarray) -> None:
         for car in np.flatnonzero(places["along"] > self.atlas.sheets["length"] - self._AHEAD).tolist():

@@ -191,5 +191,6 @@ class Simulator(World):
             crossed = (self._ages[car] - past_line) * self._periods[car]
             self._laps[car] += 1
             self._lap_times[car], self._lap_started[car] = crossed - self._lap_started[car], crossed
+            self._to_place[car] |= self._grounds.ends_at_the_line(self.track(car))
             ideal_speed = self.track(car).ideal_speed(self._cars["top_speed"][car], self._cars["grip"][car])
             self._ideal_lap_times[car] = self._courses[car] / ideal_speed

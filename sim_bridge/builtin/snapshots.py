@@ -6,6 +6,7 @@ import numpy as np
 
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.builtin.variety import Starts
+from sim_bridge.tracks.catalogue import ENDLESS_ROAD, RANDOM_LOOPS
 from srl.frames import Frames, FrameSource
 from vehicle.view import View
 from vehicle.world import Purpose
@@ -21,7 +22,7 @@ def simulated_frames(conditions: str, track: str, view: View, batch: int, seed: 
 
     def batches(purpose: Purpose, size: int, at_once: int) -> Iterator[Frames]:
         world = Simulator(
-            track,
+            RANDOM_LOOPS if track.lower() == ENDLESS_ROAD else track,  # the same bends, without a new road per frame
             conditions=conditions,
             cars=size * at_once,
             seed=seed,

@@ -75,7 +75,7 @@ def _locate(body: Any, place: Any, sheet: Any, points: np.ndarray) -> None:
     """Walk from the last nearest point to the new one, so that a car is never matched to a neighbouring stretch."""
     best = (points[place.point].x - body.x) ** 2 + (points[place.point].y - body.y) ** 2
     for direction in (1, -1):
-        while True:
+        for _ in range(sheet.points):
             index = _on_track(place.point + direction, sheet)
             distance = (points[index].x - body.x) ** 2 + (points[index].y - body.y) ** 2
             if index == place.point or distance >= best:

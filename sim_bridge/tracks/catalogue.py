@@ -9,9 +9,11 @@ from sim_bridge.tracks.files import read_track_file
 from sim_bridge.tracks.layouts import NAMED_LOOPS, loop, random_loop
 from sim_bridge.tracks.track import Track
 from vehicle.errors import KiangError
+from vehicle.path import segment_lengths
 from vehicle.settings import nearest
 from vehicle.world import Purpose
 
+_SHORTEST, _LONGEST = 2, 100_000
 RANDOM_LOOPS, ENDLESS_ROAD = "loops", "road"
 LOOPS_IN_A_SET: dict[Purpose, int] = {"drive": 1000, "validate": 200, "practise": 500}
 
@@ -31,4 +33,10 @@ def find_track(name: str) -> Track:
     if not file.exists() and file.name == name and not file.suffix:
         raise KiangError(f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD])}")
     read = read_track_file(file)
+    length, width = segment_lengths(read.points, read.closed).sum(), np.median(read.widths)
+    if not _SHORTEST * width <= length <= _LONGEST * width:
+        raise KiangError(
+            f"{file} is {length:,.4g} m long, and a track must be {_SHORTEST} to {_LONGEST:,} times its "
+            f"lane's width ({width:.2g} m). Are its units metres, and its points in order?"
+        )
     return Track.through(read.points, read.widths, read.closed)

@@ -28,11 +28,6 @@ class Track:
         rows = path.resample(path.smooth(rows, closed, sigma=1.5), closed, spacing)
         return cls(rows[:, :2], rows[:, 2], closed)
 
-    def borders(self) -> tuple[np.ndarray, np.ndarray]:
-        """The left and the right edge of the lane."""
-        across = np.column_stack([-np.sin(self.heading), np.cos(self.heading)]) * self.half_width[:, None]
-        return self.points + across, self.points - across
-
     def ideal_speed(self, top_speed: float, grip: float) -> float:
         """The mean speed of a flying lap along the centre line, at the limit of the car."""
         return float(1 / np.mean(1 / path.speed_profile(self.curvature, self.spacing, self.closed, top_speed, grip)))

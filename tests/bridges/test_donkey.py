@@ -21,7 +21,7 @@ from sim_bridge.donkey.settings import Address
 from sim_bridge.donkey.wire import from_simulator
 from tests.hardware.helpers import KIANG
 from tests.mock_simulators import RED_PICTURE, MockDonkey, in_background
-from tests.pilots import untrained_pilot_file
+from tests.pilots import blind_pilot_file
 from tests.rig import LaneKeeper, free_port
 from vehicle.errors import KiangError
 
@@ -405,7 +405,7 @@ time.sleep(60)
 
 @pytest.mark.parametrize(("launcher", "ending"), [([], "SIGTERM"), ([], "SIGHUP"), (["nohup"], "SIGTERM")])
 def test_a_signal_ends_the_simulator_that_a_command_launched(tmp_path, launcher, ending):
-    pilot_file = untrained_pilot_file(tmp_path / "p.pilot")
+    pilot_file = blind_pilot_file(tmp_path / "p.pilot")
     simulator, pid_file = executable(tmp_path / "sim", SILENT_SIMULATOR), tmp_path / "sim.pid"
     world = ["--world", f"donkey://127.0.0.1:{free_port()}", "--sim-path", simulator, "--sim-set", "silence_seconds=50"]
     with subprocess.Popen([*launcher, *KIANG, "eval", pilot_file, *world], stdout=subprocess.DEVNULL) as process:

@@ -16,7 +16,7 @@ from parts.operators.phone import PhonePage
 from sim_bridge.rewards import ProgressReward
 from tests.drive_process import SteadyPilot
 from tests.fake_phone import FakePhone
-from tests.pilots import untrained_pilot_file
+from tests.pilots import blind_pilot_file
 from vehicle.episodes import EpisodeRules
 from vehicle.rollout import rollout
 
@@ -56,7 +56,7 @@ class BlindWorld(kiang.World):
 
 @pytest.fixture(scope="module")
 def pilot_file(tmp_path_factory):
-    return untrained_pilot_file(tmp_path_factory.mktemp("pilot") / "untrained.pilot")
+    return blind_pilot_file(tmp_path_factory.mktemp("pilot") / "blind.pilot")
 
 
 @pytest.fixture

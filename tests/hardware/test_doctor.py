@@ -13,7 +13,7 @@ from kiang import checkup
 from tests.fake_car import CALIBRATED, NEUTRAL
 from tests.fake_hardware import fake_state as fake
 from tests.hardware.helpers import kiang
-from tests.pilots import untrained_pilot_file
+from tests.pilots import blind_pilot_file
 from vehicle.pilot import Pilot
 from vehicle.view import View
 
@@ -63,7 +63,7 @@ def test_faults_of_the_computer_are_all_found_at_once(fake_car, tmp_path, monkey
 
 def test_a_real_pilot_keeps_up(fake_car, tmp_path):
     pytest.importorskip("torch")
-    assert faults(fake_car, str(untrained_pilot_file(tmp_path / "new.pilot"))) == {}
+    assert faults(fake_car, str(blind_pilot_file(tmp_path / "new.pilot"))) == {}
 
 
 class SlowPilot(Pilot):

@@ -40,5 +40,6 @@ def test_a_car_that_starts_blind_never_gets_throttle_even_if_its_encoder_has_no_
 
 def test_a_still_picture_is_stuck_after_a_second_but_only_under_throttle():
     assert np.flatnonzero(watch([(0, 0.99, 0.3)] * 30) == Trouble.STUCK)[0] == 20
+    assert Trouble.STUCK in watch([(0, 0.99, 0.3 * (n % 5 > 0)) for n in range(30)])
     assert not watch([(0, 0.99, 0.0)] * 60).any()
     assert not watch([(n // 4, 0.99, 0.3) for n in range(60)]).any()

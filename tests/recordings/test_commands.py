@@ -11,7 +11,7 @@ from kiang.video import webm
 from kiang.worlds import open_world
 from parts.recordings.reader import open_recording
 from parts.recordings.writer import TubWriter
-from tests.pilots import untrained_pilot_file
+from tests.pilots import blind_pilot_file
 from tests.tubs import CAR, moment, number_in, picture, read_with_donkeycar, snapshot
 from vehicle.errors import KiangError, WorldEnded
 from vehicle.pilot import Pilot
@@ -46,7 +46,7 @@ def tub(tmp_path):
 @pytest.fixture(scope="module")
 def pilot_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("pilot") / "untrained.pilot"
-    untrained_pilot_file(path)
+    blind_pilot_file(path)
     return path
 
 

@@ -50,7 +50,8 @@ def test_the_lane_and_the_horizon_are_drawn_where_the_camera_model_puts_them(cam
     for pose, road in zip(seen.pose, roads, strict=True):
         track, turn = world.track(), np.exp(-1j * pose[2])
         for share, expected in [(0.9, 255), (1.1, 0)]:
-            edges = np.vstack([track.points + share * (border - track.points) for border in track.borders()])
+            across = share * track.half_width[0] * np.column_stack([-np.sin(track.heading), np.cos(track.heading)])
+            edges = np.vstack([track.points + across, track.points - across])
             floor = ((edges - pose[:2]) @ [1, 1j]) * turn - camera.forward
             floor = floor[(floor.real > 0.1) & (np.abs(floor) < 1)]
             right, down = camera.project(

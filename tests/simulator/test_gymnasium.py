@@ -30,6 +30,16 @@ def test_the_vector_environment_restarts_a_crashed_car_at_the_next_step():
     assert np.array_equal(env.reset(seed=3)[0], first)
 
 
+def test_a_seed_repeats_even_when_cars_keep_their_own_time():
+    env = gymnasium.make_vec("KiangLatent-v0", 4, conditions="wild", reward="progress + cross-track")
+
+    def drive():
+        env.reset(seed=1)
+        return [env.step(np.full((4, 2), step / 20))[0] for step in range(9)]
+
+    assert np.array_equal(drive(), drive())
+
+
 def test_a_reset_mask_leaves_the_other_cars_alone():
     env = gymnasium.make_vec("KiangLatent-v0", 2, track="oval", view=kiang.View())
     env.reset(seed=0)

@@ -55,6 +55,13 @@ def test_the_endless_road_goes_on_without_a_jump_or_growing():
     assert world.track().length < 90 and seen.laps.min() == 5
 
 
+def test_a_car_that_finishes_an_open_track_starts_it_again():
+    world = Simulator(Track.through(np.array([[0.0, 0], [3, 0], [6, 1]]), np.ones(3), False), frames=False)
+    assert follow(world, lambda seen: seen.laps[0]).progress[0] == pytest.approx(6.2, abs=0.15)
+    world.act(np.zeros((1, 2)))
+    assert world.observe().first[0]
+
+
 def test_a_long_circuit_takes_memory_by_its_length_not_its_area():
     angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
     atlas = Atlas(1)
@@ -66,6 +73,17 @@ def test_a_long_circuit_takes_memory_by_its_length_not_its_area():
 def test_a_misspelt_track_is_corrected():
     with pytest.raises(KiangError, match="did you mean oval"):
         find_track("ovall")
+
+
+@pytest.mark.parametrize("spread", [2e-4, 3000])
+def test_degrees_of_latitude_or_shuffled_points_are_refused(tmp_path, spread):
+    angles = np.linspace(0, 2 * np.pi, 3000, endpoint=False)
+    points = spread * np.column_stack([np.cos(angles), np.sin(angles)])
+    np.savetxt(
+        tmp_path / "track.csv", points if spread < 1 else np.random.default_rng(0).permutation(points), delimiter=","
+    )
+    with pytest.raises(KiangError, match="metres"):
+        find_track(str(tmp_path / "track.csv"))
 
 
 def test_published_tracks_are_driven_at_their_true_scale(evidence):
