@@ -8,7 +8,7 @@ from vehicle.pilot import Pilot
 from vehicle.settings import nearest
 
 _SHIPPED = Path(__file__).parent / "shipped"
-SHIPPED_ENCODER = _SHIPPED / "simulator.encoder"
+SHIPPED_ENCODER = _SHIPPED / "pretrained.pilot"
 
 
 def shipped_pilots() -> dict[str, Path]:

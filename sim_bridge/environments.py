@@ -95,7 +95,7 @@ class WorldVectorEnv(VectorEnv):
         self._world.reset(self._step.ended)
         return self._look(self._applied)
 
-    def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[np.ndarray, ...] | None:
         return tuple(self._step.observation.need("frame")) if self._step and self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
@@ -123,7 +123,8 @@ class KiangVectorEnv(WorldVectorEnv):
     """The built-in simulator. Keywords that `Simulator` knows go to it, and the rest to `WorldVectorEnv`."""
 
     def __init__(self, num_envs: int = 1, track: str | Path = RANDOM_LOOPS, **options: Any) -> None:
-        simulator = {"purpose": "practise"} | {name: options.pop(name) for name in _SIMULATOR if name in options}
+        options.setdefault("purpose", "practise")
+        simulator = {name: options.pop(name) for name in _SIMULATOR if name in options}
         frames = options.get("observe") != "state" or options.get("render_mode") is not None
         super().__init__(
             lambda view: Simulator(str(track), cars=num_envs, view=view, frames=frames, **simulator), **options

@@ -32,7 +32,7 @@ def untrained_pilot_file(path):
 
 
 def lane_picture(number, bend=0.0):
-    """Frame `number` of a drive along a taped lane, which bends right by `bend` radians a metre. Not the simulator's."""
+    """Frame `number` along a taped lane that bends right by `bend` radians a metre. It is not the simulator's."""
     camera, picture = Camera(), np.full((120, 160, 3), 70, np.uint8)
     picture[:36] = (170, 165, 150)
     dashes = [np.linspace(start, start + 0.2, 5).clip(0.1) for start in np.arange(0, 2, 0.4) - 0.05 * (number % 8)]

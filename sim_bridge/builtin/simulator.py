@@ -111,7 +111,7 @@ class Simulator(World):
         """An observation, how much of each pixel is lane (0 to 255), and the horizon's image coordinate."""
         observation, road = self._observe(with_road=True)
         assert road is not None
-        road[self._looks["trackless"] > 0] = 0
+        road[np.flatnonzero(self._looks["trackless"])] = 0
         _, horizon = project(self._mounts["rotation"][:, 0], self._mounts["focal_length"], self._mounts["distortion"])
         return observation, road, horizon
 

@@ -52,15 +52,13 @@ def test_it_cuts_the_throttle_within_half_a_second_of_losing_the_view(view):
 
 
 def test_on_the_car_a_covered_lens_is_a_stop_that_latches_and_is_explained(fake_car):
-    dark_start = [lane_picture(number) * (number > 2) for number in range(320)]
-    fake_car.show(np.array(dark_start))
+    lit = [False] * 3 + [True] * 150 + [False] * 25 + [True] * 150  # a camera may also start dark
+    fake_car.show(np.array([lane_picture(number) * shown for number, shown in enumerate(lit)]))
     with DriveProcess(fake_car, "--pilot", "pretrained", "--arm", "--seconds", 60, module="kiang") as drive:
         fake_car.wait_for(lambda: (fake_car.throttle or 0) > NEUTRAL)
-        fake_car.show(np.zeros((1, 120, 160, 3), np.uint8))
-        fake_car.wait_for(lambda: "Stopped: the pilot sees nothing" in drive.output)
-        fake_car.show(np.array([lane_picture(number) for number in range(16)]))
+        fake_car.wait_for(lambda: "Stopped: the pilot sees nothing" in drive.output, seconds=30)
         frames = len(fake_car.frames())
-        fake_car.wait_for(lambda: len(fake_car.frames()) > frames + 30)
+        fake_car.wait_for(lambda: len(fake_car.frames()) > frames + 50)
         assert fake_car.throttle == NEUTRAL
 
 

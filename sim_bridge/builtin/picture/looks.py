@@ -37,7 +37,7 @@ class Palette:
 
     def __init__(self, chance: Chance, topic: str, looks: np.ndarray | None = None) -> None:
         self._draws = iter(chance.uniform(topic, _MOST_DRAWS).T)
-        self.looks = np.repeat(_NEUTRAL, len(chance)) if looks is None else looks
+        self.looks: np.ndarray = np.repeat(_NEUTRAL, len(chance)) if looks is None else looks
 
     def between(self, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
         return low + (high - low) * next(self._draws)
