@@ -28,8 +28,8 @@ def install(extra: str) -> None:
     wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", pins)))
     receipt = ENVIRONMENT / f"installed-{extra}-{wanted.hexdigest()[:16]}"
     if not receipt.exists():
-        print(f"Installing Kiang with [{extra}] in {ENVIRONMENT}", file=sys.stderr)
-        command = [PYTHON, "-m", "pip", "install", "--constraint", pins, "--editable", f".[{extra}]"]
+        print(f"Installing Kiang with [{extra}] in {ENVIRONMENT}, which takes a few minutes", file=sys.stderr)
+        command = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", pins, "--editable", f".[{extra}]"]
         if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
             sys.exit("The install failed; pip gives the reason above.")
         receipt.touch()

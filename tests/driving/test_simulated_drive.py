@@ -125,7 +125,7 @@ def test_a_timed_pilot_run_opens_no_socket_and_reports_json(drive_command, pilot
     monkeypatch.delattr(socket, "create_server")
     result = drive_command("--world", "sim", "--pilot", pilot_file, "--seconds", 10, "--record", "tub", "--json")
     report = json.loads(result.stdout.splitlines()[-1])
-    assert (result.exit_code, report["frames"], report["pilot"]) == (0, 200, "untrained")
+    assert (result.exit_code, report["frames"], report["pilot"]) == (0, 200, "blind")
     assert {"Encoder", "Policy"} <= {timing["part"] for timing in report["timings"]}
     recording = kiang.open_recording("tub")
     assert len(recording) == report["recorded"] > 0 and recording.frame(0).shape == (120, 160, 3)

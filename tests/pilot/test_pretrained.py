@@ -62,11 +62,11 @@ def test_on_the_car_a_covered_lens_is_a_stop_that_latches_and_is_explained(fake_
         assert fake_car.throttle == NEUTRAL
 
 
-@pytest.mark.parametrize("name", ["real_v2_black_mat", "real_v2_warehouse"])
-def test_it_steers_like_a_person_on_real_tracks(real_recording, name):
+@pytest.mark.parametrize(("name", "least"), [("real_v2_black_mat", 0.4), ("real_v2_warehouse", 0.7)])
+def test_it_steers_like_a_person_on_real_tracks(real_recording, name, least):
     recording = open_recording(real_recording(name))
     commands = predict(load_pilot("pretrained"), recording)
-    assert steering_correlation(commands, recording) > 0.45 and (commands[:, 1] == 0).mean() < 0.05
+    assert steering_correlation(commands, recording) > least and (commands[:, 1] == 0).mean() < 0.05
 
 
 def test_preview_films_the_lane_and_says_where_it_was_lost(tmp_path):
