@@ -13,6 +13,7 @@ import psutil
 from tqdm import tqdm
 
 from benchmarks.loop_latency import scenery
+from kiang.pilots import pilot_path
 from tests.drive_process import DriveProcess, get_going
 from tests.fake_car import FakeCar
 from tests.fake_hardware.fake_state import CAMERA_UNPACED
@@ -49,7 +50,7 @@ def seconds_to_ready(car: FakeCar, pilot: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pilot", type=lambda path: Path(path).resolve())
+    parser.add_argument("pilot", type=lambda name: pilot_path(name).resolve())
     parser.add_argument("--frames", type=int, default=100_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, FakeCar(folder) as car:

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import kiang
+from kiang.pilots import pilot_path
 from tests.drive_process import ROOT, DriveProcess, get_going
 from tests.fake_car import STEERING_CHANNEL, FakeCar
 from tests.fake_phone import FakePhone
@@ -87,7 +88,7 @@ def donkeycar_loop(folder: Path, pilot: str, seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pilot", type=lambda path: str(Path(path).resolve()))
+    parser.add_argument("pilot", type=lambda name: str(pilot_path(name).resolve()))
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--as-donkeycar", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
