@@ -5,11 +5,11 @@ from pathlib import Path
 
 from controllers.learned_pilot import LearnedPilot
 from kiang.pilots import SHIPPED_ENCODER, pilot_path
-from kiang.training.job import Job, Trained, with_rehearsal
+from kiang.training.job import Job, Trained, is_wild, with_rehearsal
 from kiang.training.lesson import Lesson
 from kiang.training.new_encoder import new_encoder
 from kiang.training.real_time import Watching, train_in_real_time
-from kiang.training.recipes import PilotRecipe, RecipeName, preset, recipe_for
+from kiang.training.recipes import ADAPTING, PilotRecipe, RecipeName, preset, recipe_for
 from kiang.worlds import WorldRequest, open_world
 from srl.encoder import Encoder
 from vehicle.errors import KiangError
@@ -70,6 +70,8 @@ def make_pilot(
 def _recipe(job: Job, start: LearnedPilot | None, name: RecipeName, world: WorldInfo | None = None) -> PilotRecipe:
     """The preset, under what `--from` fixes, under `--set`, under what the world fixes."""
     recipe = preset(name, world)
+    if start and name == "fast" and is_wild(start.made.get("world")):
+        recipe = recipe.overridden(ADAPTING)
     recipe = (recipe.model_copy(update={"policy": start.shape}) if start else recipe).overridden(job.overrides)
     if world is None:
         return recipe

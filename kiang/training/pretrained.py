@@ -6,7 +6,7 @@ from kiang.console import say
 from kiang.training.encoders import make_encoder
 from kiang.training.job import Job, Trained
 from kiang.training.pilots import make_pilot
-from kiang.training.recipes import PilotRecipe
+from kiang.training.recipes import WILD_DRIVING, PilotRecipe
 from srl.recipe import WILD
 from vehicle.budget import run_folder
 
@@ -15,10 +15,7 @@ POLICY = (
     "cars=256",
     "policy.hidden=192,192",
     "policy.actions.max_throttle=0.9",
-    "reward.crash=22",
-    "reward.off_centre=0.7",
-    "reward.steering_change=4",
-    "sac.smoothness=0.25",
+    *WILD_DRIVING,
     "sac.updates_per_step=0.04",
     "sac.buffer_size=600000",
     "validations=1",

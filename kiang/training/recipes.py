@@ -11,6 +11,11 @@ from vehicle.world import WorldInfo
 
 RecipeName = Literal["fast", "frugal"]
 
+WILD_DRIVING = ("reward.crash=22", "reward.off_centre=0.7", "reward.steering_change=4", "sac.smoothness=0.25")
+"""Under `wild` conditions some crashes cannot be helped, and a dearer one teaches the pilot to crawl."""
+ADAPTING = (*WILD_DRIVING, "sac.learning_rate=0.0005", "sac.target_entropy=-2")
+"""For going on from a pilot that learned there: the same aims, in smaller steps."""
+
 
 class NewEncoder(Settings):
     """For `--encoder new`."""
