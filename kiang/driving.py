@@ -1,11 +1,12 @@
 """One run of `kiang drive`: the world, the loop, its operators, and the signals that end it."""
 
 import errno
+import faulthandler
 import functools
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 PILOT_FOLDER = "pilots"
 """Beside car.toml. The phone page offers the pilots in it."""
 _FEEDS = {"camera": channels.OVERLAID, "agent's view": channels.DECODED}
+_CLOSING_SECONDS = 20.0
 _SWITCH_INTERVAL = 0.001  # how long a busy thread may keep the loop waiting; Python's own is 5 ms
 
 
@@ -65,7 +67,12 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
         car=None if measured == Car() else measured,
         camera=config.camera_over(None),
     )
-    with ended_by_signals(), DriveConsole() as console, open_world(options.world, request) as world:
+    with (
+        ExitStack() as last,
+        ended_by_signals() as on_signal,
+        DriveConsole() as console,
+        open_world(options.world, request) as world,
+    ):
         unattended = options.seconds and pilot and options.mode in (None, Mode.PILOT) and not options.listen
         flat_out = bool(world.info.waits and unattended)
         if options.arm and world.info.physical:
@@ -80,6 +87,8 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
             paced=not flat_out,
             tell=console.tell,
         )
+        on_signal.append(functools.partial(_end, drive))
+        last.callback(faulthandler.cancel_dump_traceback_later)
         _set_controls(drive, options, config)
         view = add_agent_view(drive, options.save_unfamiliar) if options.save_unfamiliar or not flat_out else None
         if not flat_out:
@@ -95,6 +104,12 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
     if (stop := drive.controls.safety.stopped) and stop.fault:
         raise KiangError(f"the car stopped itself: {stop.reason}")
     return summary(drive)
+
+
+def _end(drive: Drive) -> None:
+    """If closing then hangs, say where and exit. The actuator process writes neutral when this one goes."""
+    drive.on = False
+    faulthandler.dump_traceback_later(_CLOSING_SECONDS, exit=True, file=2)
 
 
 def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig) -> None:

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 KILLING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT")
@@ -12,15 +12,21 @@ _GRACE_SECONDS = 3.0
 
 
 @contextmanager
-def ended_by_signals(names: Sequence[str] = ("SIGINT", *KILLING_SIGNALS)) -> Iterator[None]:
-    """Each of these signals acts as Ctrl-C. Another soon after is ignored, so that the unwinding can finish."""
+def ended_by_signals(names: Sequence[str] = ("SIGINT", *KILLING_SIGNALS)) -> Iterator[list[Callable[[], None]]]:
+    """Each of these signals acts as Ctrl-C. Another soon after is ignored, so that the unwinding can finish.
+
+    Python drops an exception raised inside a destructor, so what must happen regardless goes in the yielded list.
+    """
     first = math.inf
+    listeners: list[Callable[[], None]] = []
 
     def end(number: int, _: object) -> None:
         nonlocal first
         now = time.monotonic()
         if not first <= now < first + _GRACE_SECONDS:
             first = min(first, now)
+            for listener in listeners:
+                listener()
             raise KeyboardInterrupt("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
 
     may_handle = threading.current_thread() is threading.main_thread()
@@ -29,7 +35,7 @@ def ended_by_signals(names: Sequence[str] = ("SIGINT", *KILLING_SIGNALS)) -> Ite
         del numbers["SIGHUP"]
     earlier = {number: signal.signal(number, end) for number in numbers.values()}
     try:
-        yield
+        yield listeners
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

@@ -1,5 +1,7 @@
+import contextlib
 import itertools
 import json
+import signal
 import socket
 import threading
 import time
@@ -9,8 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 import kiang
+from kiang import driving
 from kiang.cli import main
 from kiang.drive_console import summary
+from kiang.worlds import WorldRequest
 from parts import channels
 from parts.operators.phone import PhonePage
 from sim_bridge.rewards import ProgressReward
@@ -157,3 +161,15 @@ def test_a_simulators_page_is_on_loopback_even_when_its_port_is_taken(drive_comm
 def test_a_bad_option_is_named(drive_command, arguments, message):
     result = drive_command(*arguments)
     assert result.exit_code != 0 and message in result.stderr
+
+
+def test_a_signal_ends_the_drive_even_if_its_exception_is_swallowed(monkeypatch):
+    class Swallower(SteadyPilot):
+        def decide(self, *inputs):
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGTERM)
+            return super().decide(*inputs)
+
+    monkeypatch.setattr(driving, "load_pilot", lambda name: Swallower())
+    options = driving.DriveOptions(world="sim:oval", pilot="swallower", seconds=5)
+    assert driving.run_drive(options, WorldRequest())["frames"] == 1
