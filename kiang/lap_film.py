@@ -30,7 +30,7 @@ class LapFilm:
 
     def write(self, path: Path, track: Track, rate_hz: float) -> None:
         latents = np.concatenate([percept.latent for _, percept in self.moments])
-        decoded, road = self._encoder.decode(latents), self._encoder.decode_road(latents)
+        decoded, road = self._encoder.decode(latents)
         seen = decoded if road is None else tint_road(decoded, road)
         top_speed = max(max(observation.need("speed")[0] for observation, _ in self.moments), 0.1)
         floor = _Map(track)

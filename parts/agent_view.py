@@ -28,7 +28,7 @@ class AgentView:
         encoder: Encoder | None = getattr(self._controls.seat.pilot, "encoder", None)
         if percept is None or encoder is None:
             return None, False
-        [picture], road = encoder.decode(percept.latent), encoder.decode_road(percept.latent)
+        [picture], road = encoder.decode(percept.latent)
         error = np.sqrt(np.mean(np.square(picture.astype(np.float32) - percept.frame[0]))) / 255
         flagged = bool(error > UNFAMILIAR * encoder.made.get("validation", {}).get("picture_rmse", np.inf))
         self.frames, self.unfamiliar = self.frames + 1, self.unfamiliar + flagged

@@ -36,18 +36,14 @@ def verdict(percept: Percept) -> Verdict:
 def aiming_advice(horizon: float, aspect: float) -> str | None:
     """`horizon` is an image coordinate, in a picture `aspect` times as wide as it is high."""
     from_top = 0.5 + horizon * aspect / 2
-    return (
-        "tilt the camera up"
-        if from_top < _HORIZON_BAND[0]
-        else "tilt the camera down"
-        if from_top > _HORIZON_BAND[1]
-        else None
-    )
+    if from_top < _HORIZON_BAND[0]:
+        return "tilt the camera up"
+    return "tilt the camera down" if from_top > _HORIZON_BAND[1] else None
 
 
 def overlay(frame: np.ndarray, camera: Camera | None, encoder: Encoder, percept: Percept) -> np.ndarray:
     """For an encoder that has a lane. It is drawn on the part of `frame` that the encoder looked at."""
-    view, road = encoder.shape.view, encoder.decode_road(percept.latent)
+    view, (_, road) = encoder.shape.view, encoder.decode(percept.latent)
     assert road is not None and percept.horizon is not None
     picture = cv2.resize(frame, (_WIDTH, max(round(_WIDTH * frame.shape[0] / frame.shape[1]), 2 * _MAP_SIZE)))
     rows, columns = view.window(*picture.shape[:2])

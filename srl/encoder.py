@@ -88,14 +88,13 @@ class Encoder:
             confidence=_sigmoid(sight[:, 1]),
         )
 
-    def decode(self, latents: np.ndarray) -> np.ndarray:
-        """What the encoder kept of each frame, as RGB bytes."""
-        return as_bytes(self.decoder(latents)[0])
+    def decode(self, latents: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """What the encoder kept of each frame, as RGB bytes, and how surely each pixel is lane, from 0 to 1.
 
-    def decode_road(self, latents: np.ndarray) -> np.ndarray | None:
-        """How surely each pixel is lane, from 0 to 1. None unless it learned from the simulator."""
-        outputs = self.decoder(latents)
-        return _sigmoid(outputs[1]) if len(outputs) > 1 else None
+        The second is None unless it learned from the simulator.
+        """
+        picture, *road = self.decoder(latents)
+        return as_bytes(picture), _sigmoid(road[0]) if road else None
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -80,7 +80,7 @@ def test_adapting_the_shipped_encoder_learns_the_recording_and_keeps_the_latents
     view = shipped.shape.view
     pictures = np.array([view.fit(cv2.imread(str(stripes / f"{number}.jpg"))) for number in range(185, 200)])
     new_error, old_error = (
-        np.abs(e.decode(e.graph(pictures)[0]) - pictures.astype(float)).mean() for e in (mine, shipped)
+        np.abs(e.decode(e.graph(pictures)[0])[0] - pictures.astype(float)).mean() for e in (mine, shipped)
     )
     assert new_error < 0.7 * old_error
     elsewhere = simulated_frames("wild", "loops", view, 8, seed=9, rehearse=False).validation.pictures

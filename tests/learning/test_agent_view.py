@@ -59,6 +59,6 @@ def test_flagged_frames_are_saved_and_the_encoder_can_learn_them(pilot_file, tmp
         make_encoder(Job(tmp_path / "new.encoder", steps=60, start=pilot_file), [tmp_path / "odd"]).path
     )
     frame = before.shape.view.fit(saved.frame(0))[None]
-    errors = [np.abs(each.decode(each.graph(frame)[0]) - frame.astype(float)).mean() for each in (before, after)]
+    errors = [np.abs(each.decode(each.graph(frame)[0])[0] - frame.astype(float)).mean() for each in (before, after)]
     assert errors[1] < errors[0]
     assert after.speaks_like(before)
