@@ -1,6 +1,5 @@
 """A learned pilot and its file. The same code makes its commands in training and on the car."""
 
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +10,10 @@ from controllers.history import CommandHistory
 from controllers.lookout import REASONS, Lookout, Trouble
 from srl.encoder import Encoder
 from srl.graph import Graph
-from vehicle.bundle import Bundle, read_bundle
+from vehicle.bundle import Bundle
 from vehicle.car import Car
 from vehicle.errors import KiangError
-from vehicle.pilot import Percept, Pilot
+from vehicle.pilot import Percept, StoredPilot
 from vehicle.settings import Settings, Widths
 from vehicle.world import THROTTLE, Observation, WorldInfo
 
@@ -38,8 +37,10 @@ class PolicyShape(Settings):
         return encoder.shape.latent_size + 2 * self.history
 
 
-class LearnedPilot(Pilot):
+class LearnedPilot(StoredPilot):
     """Sees only frames and the commands that reached the wheels."""
+
+    kind = "learned"
 
     def __init__(self, shape: PolicyShape, encoder: Encoder, actor: Graph, made: dict[str, Any]) -> None:
         if actor.input_shape != (shape.input_size(encoder),) or actor.output_shapes[0] != (ACTION_SIZE,):
@@ -49,19 +50,15 @@ class LearnedPilot(Pilot):
         self.start(WorldInfo("unknown"))
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        bundle = read_bundle(path, "pilot")
-        try:
-            shape = PolicyShape.parse(bundle.manifest.get("policy"), "policy")
-            actor = Graph(bundle.graphs.get("actor", b""))
-            return cls(shape, Encoder.unpack(bundle), actor, bundle.manifest.get("made", {}))
-        except KiangError as error:
-            raise KiangError(f"{path} cannot be used: {error}") from error
+    def unpack(cls, bundle: Bundle) -> Self:
+        shape = PolicyShape.parse(bundle.manifest.get("policy"), "policy")
+        actor = Graph(bundle.graphs.get("actor", b""))
+        return cls(shape, Encoder.unpack(bundle), actor, bundle.manifest.get("made", {}))
 
-    def save(self, path: Path) -> None:
+    def pack(self) -> Bundle:
         encoder = self.encoder.pack()
-        manifest = {"policy": self.shape.model_dump(), **encoder.manifest, "made": self.made}
-        Bundle("pilot", manifest, {**encoder.graphs, "actor": self.actor.model}).write(path)
+        manifest = {"policy": self.shape.model_dump(), **encoder.manifest}
+        return Bundle("pilot", manifest, {**encoder.graphs, "actor": self.actor.model})
 
     def start(self, world: WorldInfo) -> None:
         self._world = world

@@ -1,11 +1,22 @@
 """Loads the pilot that a file or a built-in name stands for."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
-from controllers.learned_pilot import LearnedPilot
+from vehicle.bundle import Bundle, read_bundle
 from vehicle.errors import KiangError
-from vehicle.pilot import Pilot
+from vehicle.pilot import Pilot, kind_of
 from vehicle.settings import nearest
+
+KINDS = {
+    "learned": "controllers.learned_pilot:LearnedPilot",
+    "pid": "controllers.pid:PidPilot",
+    "mpc": "controllers.mpc:MpcPilot",
+}
+"""The `StoredPilot` for each kind of `.pilot` file."""
+
+FOREIGN_FORMATS: dict[str, str] = {}
+"""For each suffix of other programs' pilots, what makes a `Pilot` from the file's path."""
 
 _SHIPPED = Path(__file__).parent / "shipped"
 SHIPPED_ENCODER = _SHIPPED / "pretrained.pilot"
@@ -25,4 +36,18 @@ def pilot_path(name: str | Path) -> Path:
 
 
 def load_pilot(name: str | Path) -> Pilot:
-    return LearnedPilot.load(pilot_path(name))
+    path = pilot_path(name)
+    if loader := FOREIGN_FORMATS.get(path.suffix.lower()):
+        return resolve_name(loader)(path)
+    bundle = _with_encoder(read_bundle(path, "pilot"))
+    if (kind := kind_of(bundle)) not in KINDS:
+        raise KiangError(f"{path} is a pilot of the kind '{kind}', which this Kiang does not know. Upgrade Kiang.")
+    return resolve_name(KINDS[kind]).load(path, bundle)
+
+
+def _with_encoder(bundle: Bundle) -> Bundle:
+    """A file may name the shipped encoder rather than hold a copy, as `pid` and `mpc` do."""
+    if bundle.manifest.get("encoder") != "shipped":
+        return bundle
+    _, manifest, graphs = read_bundle(SHIPPED_ENCODER, "pilot")
+    return Bundle(bundle.kind, bundle.manifest | {"encoder": manifest["encoder"]}, {**graphs, **bundle.graphs})

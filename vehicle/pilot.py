@@ -1,10 +1,15 @@
 """What both runners, `rollout` and the vehicle loop, ask of a pilot."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from vehicle.bundle import Bundle, read_bundle
+from vehicle.errors import KiangError
 from vehicle.view import View
 from vehicle.world import Observation, WorldInfo
 
@@ -34,6 +39,8 @@ class Pilot(ABC):
     """The picture that it wants, or None if it uses no camera."""
     trouble: str | None = None
     """Why it has cut the first car's throttle, for as long as it has."""
+    made: Mapping[str, Any] = {}
+    """How it was trained or tuned."""
 
     @abstractmethod
     def start(self, world: WorldInfo) -> None:
@@ -48,3 +55,38 @@ class Pilot(ABC):
 
     def step(self, observation: Observation, applied: np.ndarray) -> np.ndarray:
         return self.decide(observation, self.perceive(observation), applied)
+
+
+class StoredPilot(Pilot):
+    """A pilot that is kept in a `.pilot` file."""
+
+    kind: ClassVar[str]
+    """Its name in the file's manifest."""
+
+    @classmethod
+    @abstractmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        """The opposite of `pack`. Raises `KiangError` if the bundle does not hold together."""
+
+    @abstractmethod
+    def pack(self) -> Bundle:
+        """Its settings and graphs. `save` adds its kind and `made`."""
+
+    @classmethod
+    def load(cls, path: Path, bundle: Bundle | None = None) -> Self:
+        """`bundle` is the file's content, if that has been read already."""
+        bundle = bundle or read_bundle(path, "pilot")
+        try:
+            if kind_of(bundle) != cls.kind:
+                raise KiangError(f"it is a {kind_of(bundle)} pilot, and this needs a {cls.kind} one")
+            return cls.unpack(bundle)
+        except KiangError as error:
+            raise KiangError(f"{path} cannot be used: {error}") from error
+
+    def save(self, path: Path) -> None:
+        _, manifest, graphs = self.pack()
+        Bundle("pilot", {"kind": self.kind, **manifest, "made": dict(self.made)}, graphs).write(path)
+
+
+def kind_of(bundle: Bundle) -> str:
+    return str(bundle.manifest.get("kind", "learned"))
