@@ -23,8 +23,7 @@ from parts.operators import keyboard
 from parts.operators.controls import RecordWhen
 from parts.operators.terminal import Terminal
 from parts.safety_parts import TimedArming
-from vehicle.car import Car
-from vehicle.config import DEFAULT_PATH, CarConfig, load_config
+from vehicle.config import CarConfig, load_config
 from vehicle.driving_config import split_address
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
@@ -49,7 +48,6 @@ class DriveOptions:
     record_when: RecordWhen = "throttle"
     arm: bool = False
     listen: tuple[str, int] | None = None
-    config: Path | None = None
     mode: Mode | None = None
     throttle_cap: float | None = None
     save_unfamiliar: Path | None = None
@@ -57,16 +55,9 @@ class DriveOptions:
 
 def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
     """Drive until stopped, and return the summary. A fault raises KiangError, after the car has been stopped."""
-    config = load_config(options.config)
+    config = request.config or load_config()
     pilot = load_pilot(options.pilot) if options.pilot else None
-    measured = config.car_over(Car())
-    request = replace(
-        request,
-        config=config,
-        pilot_view=pilot.view if pilot else None,
-        car=None if measured == Car() else measured,
-        camera=config.camera_over(None),
-    )
+    request = replace(request, config=config, pilot_view=pilot.view if pilot else None)
     with (
         ExitStack() as last,
         ended_by_signals() as on_signal,
@@ -81,7 +72,7 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
             world,
             pilot,
             config=config,
-            home=(options.config or DEFAULT_PATH).parent,
+            home=request.config_path.parent,
             record=options.record,
             record_when=options.record_when,
             paced=not flat_out,
@@ -89,7 +80,7 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
         )
         on_signal.append(functools.partial(_end, drive))
         last.callback(faulthandler.cancel_dump_traceback_later)
-        _set_controls(drive, options, config)
+        _set_controls(drive, options, config, request.config_path)
         view = add_agent_view(drive, options.save_unfamiliar) if options.save_unfamiliar or not flat_out else None
         if not flat_out:
             _add_operators(drive, options, config, console)
@@ -112,8 +103,8 @@ def _end(drive: Drive) -> None:
     faulthandler.dump_traceback_later(_CLOSING_SECONDS, exit=True, file=2)
 
 
-def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig) -> None:
-    controls, config_path = drive.controls, options.config or DEFAULT_PATH
+def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig, config_path: Path) -> None:
+    controls = drive.controls
     controls.pilot_choices, controls.pilot_name = _pilot_choices(options.pilot, config_path.parent / PILOT_FOLDER)
     if options.mode:
         controls.safety.set_mode(options.mode)

@@ -1,17 +1,38 @@
-"""The options of every command that can run in an outside simulator."""
+"""The options of every command that opens a world."""
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kiang.console import PATH, finite
 
+if TYPE_CHECKING:
+    from kiang.worlds import WorldRequest
+
 
 def world_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command receives them as `request`, a `WorldRequest` to which it adds its own wishes."""
+
+    @click.option(
+        "--config", type=PATH, metavar="FILE", help="The car's settings and measurements.  [default: car.toml, if any]"
+    )
+    @outside_options
+    @functools.wraps(command)
+    def run(*given: Any, config: Path | None, request: "WorldRequest", **options: Any) -> Any:
+        from vehicle.config import DEFAULT_PATH, load_config
+
+        request = replace(request, config=load_config(config), config_path=config or DEFAULT_PATH)
+        return command(*given, request=request, **options)
+
+    return run
+
+
+def outside_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Only those for an outside simulator: the `request` says nothing of car.toml."""
 
     @click.option(
         "--max-cte",

@@ -1,13 +1,15 @@
 """Opens the world that a name such as `sim:oval` stands for."""
 
+import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kiang.console import say
 from vehicle.camera import Camera
 from vehicle.car import Car
-from vehicle.config import CarConfig, load_config
+from vehicle.config import DEFAULT_PATH, CarConfig, load_config
 from vehicle.errors import KiangError
 from vehicle.settings import nearest
 from vehicle.view import View
@@ -30,7 +32,12 @@ class WorldRequest:
     car: Car | None = None
     camera: Camera | None = None
     config: CarConfig | None = None
-    """The physical car's settings. Without them it reads ./car.toml."""
+    """The car's settings. What they measure overrides the nominal car and camera of a simulator of hobby cars.
+
+    Without them, only the physical car reads ./car.toml.
+    """
+    config_path: Path = DEFAULT_PATH
+    """Where they came from."""
     max_cte: float | None = None
     """Metres from the centre line at which a car in an outside simulator has left the track."""
     sim_path: Path | None = None
@@ -39,12 +46,29 @@ class WorldRequest:
     """NAME=VALUE changes to an outside simulator's settings."""
 
 
+def measured_request(request: WorldRequest, car: Car, camera: Camera | None) -> WorldRequest:
+    """With car.toml's measurements over a simulator's nominal `car` and `camera`, unless it asks for its own."""
+    config = request.config
+    if not (config and config.measured):
+        return request
+    _say_once(f"Simulating the car in {request.config_path}: {', '.join(sorted(config.measured))}")
+    lens = config.camera_over(camera) if config.lens.model_fields_set else None
+    return replace(request, car=request.car or config.car_over(car), camera=request.camera or lens)
+
+
+_say_once = functools.cache(say)
+
+
 def _simulator(name: str, request: WorldRequest) -> World:
+    from sim_bridge.builtin.conditions import CONDITIONS
     from sim_bridge.builtin.simulator import Simulator
 
+    conditions = name.partition(":")[0].lower()
+    usual = CONDITIONS[conditions]
+    request = measured_request(request, usual.car, (request.view and request.view.camera) or usual.camera)
     return Simulator(
         name.partition(":")[2] or "loops",
-        conditions=name.partition(":")[0].lower(),
+        conditions=conditions,
         cars=request.cars,
         seed=request.seed,
         purpose=request.purpose,
@@ -73,6 +97,7 @@ def _donkey(name: str, request: WorldRequest) -> World:
     from sim_bridge.donkey.world import DonkeyWorld
 
     settings = DonkeySettings().overridden(request.sim_set, "--sim-set")
+    request = measured_request(request, Car(), None)
     return DonkeyWorld(
         name, settings, max_cte=request.max_cte, sim_path=request.sim_path, car=request.car, camera=request.camera
     )
@@ -112,5 +137,8 @@ def open_world(name: str, request: WorldRequest | None = None) -> World:
         if re.fullmatch(pattern, name, re.IGNORECASE):
             if (request.sim_path or request.sim_set) and opener not in (_donkey, _udacity):
                 raise KiangError(f"--sim-path and --sim-set are for donkey:// and udacity:// worlds, not {name}")
-            return opener(name, request)
+            world = opener(name, request)
+            if request.config and opener in (_simulator, _donkey):
+                world.info = replace(world.info, measured=request.config.measured)
+            return world
     raise KiangError(f"there is no world called {name}; {nearest(name, WORLDS)}")

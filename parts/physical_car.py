@@ -29,6 +29,7 @@ def car_info(config: CarConfig, view: View | None = None) -> WorldInfo:
         rate_hz=camera.fps,
         car=config.car_over(Car()),
         camera=config.camera_over(nominal) if crop == usual else None,  # [lens] describes the usual view alone
+        measured=config.measured,
         sensor_crop=crop,
         physical=True,
     )

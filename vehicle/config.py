@@ -72,6 +72,11 @@ class CarConfig(DrivingConfig):
                 "or import a calibration with `kiang init --from-donkey myconfig.py`"
             )
 
+    @property
+    def measured(self) -> frozenset[str]:
+        """The names of the settings in [dynamics] and [lens] that this file states."""
+        return frozenset(self.dynamics.model_fields_set | self.lens.model_fields_set)
+
     def car_over(self, nominal: Car) -> Car:
         return nominal.model_copy(update=self._stated(self.dynamics))
 

@@ -80,6 +80,8 @@ class WorldInfo:
     car: Car = field(default_factory=Car)
     camera: Camera | None = None
     """The nominal camera, if it is known."""
+    measured: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """The fields of `car` and `camera` that car.toml states. The rest are nominal, or only a guess."""
     sensor_crop: SensorCrop = "full"
     view: View | None = None
     """Set when frames come already fitted to this view, rather than as whole pictures."""

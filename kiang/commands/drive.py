@@ -28,7 +28,6 @@ _MODES = {"manual": "user", "pilot-steers": "local_angle", "pilot": "local"}
 @click.option("--arm", is_flag=True, help="Arm the physical car for --seconds, with no key press.")
 @listen_option
 @save_unfamiliar_option
-@click.option("--config", type=PATH, metavar="FILE", help="The car's settings.  [default: car.toml]")
 @click.option("--mode", type=click.Choice(list(_MODES)), help="Who drives at first.  [default: pilot, if there is one]")
 @click.option(
     "--throttle-cap",
