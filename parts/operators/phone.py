@@ -9,7 +9,6 @@ import subprocess
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import ifaddr
@@ -21,19 +20,12 @@ from parts import health
 from parts.operators.controls import Controls
 from parts.operators.live_view import LiveView
 from parts.operators.phone_link import Action, PhoneLink
+from parts.operators.serving import WebFiles, is_from_another_site
 from vehicle.errors import KiangError
 
-WEB_FOLDER = Path(__file__).with_name("web")
 POWER_OFF = ("sudo", "-n", "systemctl", "poweroff")
 MAX_VIEWERS = 16
 _HEALTH_PERIOD = 2.0
-_CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
 
 
 class PhonePage:
@@ -51,7 +43,7 @@ class PhonePage:
         self._controls = controls
         self._key = key or secrets.token_urlsafe(12)
         self._view = LiveView(feeds)
-        self._files = {path.name: path.read_bytes() for path in WEB_FOLDER.iterdir() if path.suffix in _CONTENT_TYPES}
+        self._files = WebFiles()
         self._health: dict[str, Any] = {}
         self._viewers: set[web.WebSocketResponse] = set()
         self._watched = False
@@ -104,7 +96,7 @@ class PhonePage:
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if not secrets.compare_digest(request.match_info.get("key", "").encode(errors="replace"), self._key.encode()):
             raise web.HTTPForbidden(text="Open the link that `kiang drive` printed, or scan its QR code.")
-        if request.headers.get("Origin", f"http://{request.host}") != f"http://{request.host}":
+        if is_from_another_site(request):
             raise web.HTTPForbidden(text="Other sites' pages cannot use this car.")
         return await handler(request)
 
@@ -112,10 +104,7 @@ class PhonePage:
         raise web.HTTPFound(f"/{self._key}/")
 
     async def _file(self, request: web.Request) -> web.Response:
-        name = request.match_info["name"] or "phone.html"
-        if name not in self._files:
-            raise web.HTTPNotFound
-        return web.Response(body=self._files[name], content_type=_CONTENT_TYPES[Path(name).suffix], headers=_HEADERS)
+        return self._files.response(request.match_info["name"] or "phone.html")
 
     async def _link(self, request: web.Request) -> web.WebSocketResponse:
         if len(self._viewers) >= MAX_VIEWERS:

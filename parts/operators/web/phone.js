@@ -1,5 +1,6 @@
 // The phone page: shows the car's status, and sends it what the driver does.
 
+import { $, all, element, fill, write } from "./dom.js";
 import { Feeds } from "./feeds.js";
 import { Link } from "./link.js";
 import { Stick } from "./stick.js";
@@ -14,8 +15,6 @@ const HINT = { user: "Drag to drive", local_angle: "Drag up for throttle", local
 const STOP_PENDING = "STOP has not reached the car yet, and is sent as soon as it answers";
 const POWER = { good: "Good", sagged: "Sagged", low: "Too low" };
 
-const $ = (id) => document.getElementById(id);
-const all = (selector) => [...document.querySelectorAll(selector)];
 const stick = new Stick($("stick"));
 const feeds = new Feeds($("feeds"));
 let status = null;
@@ -89,22 +88,6 @@ onTap($("power-off"), () => {
 });
 
 // What the car says. Its words are only ever shown as text.
-
-function write(id, text) {
-  if ($(id).textContent !== text) $(id).textContent = text;
-}
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-function fill(id, texts, make) {
-  const signature = JSON.stringify(texts);
-  if ($(id).dataset.signature !== signature) $(id).replaceChildren(...texts.map(make));
-  $(id).dataset.signature = signature;
-}
 
 function showState(state, title, detail) {
   document.body.dataset.state = state;
