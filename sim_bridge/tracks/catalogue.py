@@ -15,6 +15,8 @@ from vehicle.world import Purpose
 
 _SHORTEST, _LONGEST = 2, 100_000
 RANDOM_LOOPS, ENDLESS_ROAD = "loops", "road"
+SAVED_TRACKS = Path("tracks")
+"""In the working folder. NAME.csv there is the track NAME."""
 LOOPS_IN_A_SET: dict[Purpose, int] = {"drive": 1000, "validate": 200, "practise": 500}
 
 
@@ -25,13 +27,20 @@ def loop_of_set(purpose: Purpose, number: int) -> Track:
     return random_loop(rng, rng.uniform(0.5, 2.6) if any_width else rng.uniform(0.6, 1.2))
 
 
+def saved_tracks() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SAVED_TRACKS.glob("[!.]*.csv"))}
+
+
 def find_track(name: str) -> Track:
-    """One of our named tracks, or a track file."""
+    """One of our named tracks, a saved one, or a track file."""
     if name.lower() in NAMED_LOOPS:
         return loop(*NAMED_LOOPS[name.lower()])
-    file = Path(name).expanduser()
+    saved = {known.lower(): path for known, path in saved_tracks().items()}
+    file = saved.get(name.lower(), Path(name).expanduser())
     if not file.exists() and file.name == name and not file.suffix:
-        raise KiangError(f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD])}")
+        raise KiangError(
+            f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD, *saved])}"
+        )
     read = read_track_file(file)
     length, width = segment_lengths(read.points, read.closed).sum(), np.median(read.widths)
     if not _SHORTEST * width <= length <= _LONGEST * width:
