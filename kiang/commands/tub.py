@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from parts.recordings.recording import Recording
 
 recording_argument = click.argument("path", metavar="REC", type=PATH)
+records_argument = click.argument("records", metavar="FIRST LAST", type=click.IntRange(0), nargs=2)
 pilot_option = click.option("--pilot", "pilot_name", metavar="P", help="Overlay what this pilot would have done.")
 start_option = click.option("--start", type=click.FloatRange(0), default=0, help="Seconds of driving to skip.")
 seconds_option = click.option("--seconds", type=click.FloatRange(0), help="How much to show.  [default: the rest]")
@@ -21,7 +22,7 @@ seconds_option = click.option("--seconds", type=click.FloatRange(0), help="How m
 
 @click.group("tub")
 def command() -> None:
-    """Check, repair, film and plot recordings.
+    """Check, repair, trim, film and plot recordings.
 
     REC is a Donkeycar tub (v2 or v1), a Udacity recording, or a folder of images.
     """
@@ -78,6 +79,32 @@ def repair(path: Path, out: Path | None, as_json: bool) -> None:
     result = {"out": str(out), "usable": len(recording), "deleted": recording.deleted, "damaged": recording.damaged}
     text = "Copied {usable} records to {out}, leaving out {deleted} deleted and {damaged} damaged."
     report(result, text.format_map(result), as_json)
+
+
+@command.command()
+@recording_argument
+@records_argument
+def delete(path: Path, records: tuple[int, int]) -> None:
+    """Mark a tub's records, from number FIRST to LAST, as deleted. They stay on the disk."""
+    click.echo(f"Deleted {_mark(path, *records, deleted=True)} records; `kiang tub restore` brings them back.")
+
+
+@command.command()
+@recording_argument
+@records_argument
+def restore(path: Path, records: tuple[int, int]) -> None:
+    """Bring back a tub's deleted records, from number FIRST to LAST."""
+    click.echo(f"Restored {_mark(path, *records, deleted=False)} records.")
+
+
+def _mark(path: Path, first: int, last: int, deleted: bool) -> int:
+    from parts.recordings.deletions import mark_records
+    from parts.recordings.reader import read_recording
+
+    recording = read_recording(path, with_deleted=True)
+    if not (numbers := [number for number in recording.indexes.tolist() if first <= number <= last]):
+        raise KiangError(f"{path} has no record numbered from {first} to {last}")
+    return mark_records(recording.path, numbers, deleted)
 
 
 @command.command()

@@ -32,12 +32,19 @@ def open_recording(path: Path | str) -> Recording:
     return recording
 
 
-def read_recording(path: Path | str) -> Recording:
-    """A recording to inspect, which may have no frames."""
+def read_recording(path: Path | str, with_deleted: bool = False) -> Recording:
+    """A recording to inspect, which may have no frames. `with_deleted` treats deleted records like the rest."""
     path = Path(path).expanduser()
     if path.name in (MANIFEST, "meta.json") and path.is_file():
         path = path.parent
-    return Recording(path, _list_file(path) if path.is_file() else _list_folder(path))
+    return Recording(path, _list_file(path) if path.is_file() else _list_folder(path, with_deleted))
+
+
+def holds_a_recording(folder: Path) -> bool:
+    """Judged by the names in it alone."""
+    names = [path.name for path in folder.iterdir()]
+    has_images = any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
+    return has_images or is_tub_v2(folder) or _driving_log(names) is not None
 
 
 def _list_file(path: Path) -> Listing:
@@ -48,13 +55,13 @@ def _list_file(path: Path) -> Listing:
     return list_udacity_log(path)
 
 
-def _list_folder(folder: Path) -> Listing:
+def _list_folder(folder: Path, with_deleted: bool) -> Listing:
     if not folder.is_dir():
         raise KiangError(f"{folder} does not exist; name {_KINDS}")
     if is_tub_v2(folder):
-        return tubs.list_tub_v2(folder)
+        return tubs.list_tub_v2(folder, with_deleted)
     if tubs.is_tub_v1(folder):
-        return tubs.list_tub_v1(folder)
+        return tubs.list_tub_v1(folder, with_deleted)
     names = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
     if driving_log := _driving_log(names):
         return list_udacity_log(folder / driving_log)

@@ -17,11 +17,12 @@ from parts.recordings.tub_format import Manifest, Record
 from vehicle.errors import KiangError
 
 V1, V2 = "tub v1", "tub v2"
+EXCLUSIONS = "exclude.json"
 _LARGEST_INDEX = 2**40
 _LARGEST_VALUE = 1e15
 
 
-def list_tub_v2(folder: Path) -> Listing:
+def list_tub_v2(folder: Path, with_deleted: bool = False) -> Listing:
     manifest = Manifest.read(folder)
     found: dict[int, Entry | None] = {}
     overwritten = torn_lines = 0
@@ -36,7 +37,7 @@ def list_tub_v2(folder: Path) -> Listing:
     contents = manifest.contents
     last = next(reversed(found), -1)
     promised = contents.current_index if contents else last + 1
-    marked = contents.deleted_indexes if contents else []
+    marked = contents.deleted_indexes if contents and not with_deleted else []
     deleted = {index for index in marked if 0 <= index < promised or index in found}
     entries = [entry for index in sorted(found) if index not in deleted and (entry := found[index])]
     total = (
@@ -73,17 +74,19 @@ def is_tub_v1(folder: Path) -> bool:
     return any(folder.glob("record_[0-9]*.json"))
 
 
-def list_tub_v1(folder: Path) -> Listing:
+def exclusions_v1(folder: Path) -> set[int] | None:
+    """The deleted records' numbers, or None if their file cannot be read."""
+    path = folder / EXCLUSIONS
+    listed = tub.parse_json(path.read_bytes()) if path.is_file() else []
+    return {int(number) for number in listed if str(number).isdecimal()} if isinstance(listed, list) else None
+
+
+def list_tub_v1(folder: Path, with_deleted: bool = False) -> Listing:
     listing = Listing(V1, folder, [], sensor_crop="centre")
-    excluded: Any = []
-    if (exclusions := folder / "exclude.json").is_file():
-        excluded = tub.parse_json(exclusions.read_bytes())
-        if not isinstance(excluded, list):
-            listing.notes.append("exclude.json cannot be read, so which records were deleted is unknown")
-            excluded = []
-    deleted = set(map(str, excluded))
+    if (deleted := exclusions_v1(folder)) is None:
+        listing.notes.append(f"{EXCLUSIONS} cannot be read, so which records were deleted is unknown")
     for index, record in records_v1(folder):
-        if str(index) in deleted:
+        if deleted and index in deleted and not with_deleted:
             listing.deleted += 1
         elif record and (entry := _entry(index, record)):
             listing.entries.append(entry)

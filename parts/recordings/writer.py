@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from parts import channels
 from parts.recordings import tub_format as tub
@@ -56,11 +56,7 @@ class TubWriter:
                 TubStore.create(temporary, tub.CHANNEL_TYPES, metadata)
         if not _is_empty(folder):
             _check_ours(folder, origin)
-        self._lock = FileLock(folder / ".lock", blocking=False, thread_local=False)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise KiangError(f"another drive is recording into {folder}; stop it, or name another folder") from None
+        self._lock = locked_tub(folder).lock
         try:
             self._store = (
                 TubStore.create(folder, tub.CHANNEL_TYPES, metadata) if _is_empty(folder) else TubStore(folder)
@@ -116,6 +112,14 @@ class TubWriter:
             tub.SESSION: self._session,
             tub.TIMESTAMP: round(1000 * (self._clock_offset + moment.capture_time)),
         }
+
+
+def locked_tub(folder: Path) -> AcquireReturnProxy:
+    """One writer at a time may change a tub."""
+    try:
+        return FileLock(folder / ".lock", blocking=False, thread_local=False).acquire()
+    except Timeout:
+        raise KiangError(f"another drive is recording into {folder}; stop it, or name another folder") from None
 
 
 def _is_empty(folder: Path) -> bool:
