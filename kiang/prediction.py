@@ -1,24 +1,33 @@
 """Plays a pilot over a recording, open loop."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from parts.recordings.progress import tracked
 from parts.recordings.recording import Recording
 from parts.recordings.replay import Replay
-from vehicle.pilot import Pilot
+from vehicle.pilot import Percept, Pilot
 from vehicle.world import STEERING
 
 
 def predict(pilot: Pilot, recording: Recording) -> np.ndarray:
-    """Steering and throttle [frames, 2]. The pilot gets the frames, in order, and its own past outputs only."""
+    """Steering and throttle [frames, 2]."""
+    return np.array([command for command, _ in predictions(pilot, recording)], np.float32).reshape(-1, 2)
+
+
+def predictions(pilot: Pilot, recording: Recording) -> Iterator[tuple[np.ndarray, Percept | None]]:
+    """Each frame's command and percept. The pilot gets the frames, in order, and its own past outputs only."""
     world = Replay(recording)
     pilot.start(world.info)
     commands = np.zeros((len(recording), 2), np.float32)
     for i in tracked("Predicting", range(len(recording))):
         applied = np.zeros((1, 2), np.float32) if recording.first[i] else commands[[i - 1]]
-        commands[i] = pilot.step(world.observe(), applied)[0]
+        observation = world.observe()
+        percept = pilot.perceive(observation)
+        commands[i] = pilot.decide(observation, percept, applied)[0]
         world.act(commands[[i]])
-    return commands
+        yield commands[i], percept
 
 
 def steering_correlation(commands: np.ndarray, recording: Recording, part: slice = slice(None)) -> float | None:

@@ -16,6 +16,14 @@ _ENLARGED = 4
 _WORTH_MENTIONING = 0.02
 
 
+def decoded(encoder: Encoder, percept: Percept) -> tuple[np.ndarray, float]:
+    """What the encoder kept of the first car's frame, and its error as a multiple of the validation frames'."""
+    [picture], road = encoder.decode(percept.latent)
+    error = np.sqrt(np.mean(np.square(picture.astype(np.float32) - percept.frame[0]))) / 255
+    usual = encoder.made.get("validation", {}).get("picture_rmse", np.inf)
+    return picture if road is None else tint_road(picture, road[0]), float(error / usual)
+
+
 class AgentView:
     """Runs after the actuator. Percept in; out come the decoded latent and whether the frame is unfamiliar."""
 
@@ -28,12 +36,10 @@ class AgentView:
         encoder: Encoder | None = getattr(self._controls.seat.pilot, "encoder", None)
         if percept is None or encoder is None:
             return None, False
-        [picture], road = encoder.decode(percept.latent)
-        error = np.sqrt(np.mean(np.square(picture.astype(np.float32) - percept.frame[0]))) / 255
-        flagged = bool(error > UNFAMILIAR * encoder.made.get("validation", {}).get("picture_rmse", np.inf))
+        picture, strangeness = decoded(encoder, percept)
+        flagged = strangeness > UNFAMILIAR
         self.frames, self.unfamiliar = self.frames + 1, self.unfamiliar + flagged
         self._controls.readings["unfamiliar frames"] = str(self.unfamiliar)
-        picture = picture if road is None else tint_road(picture, road[0])
         picture = cv2.resize(picture, None, fx=_ENLARGED, fy=_ENLARGED)
         if flagged:
             cv2.rectangle(picture, (0, 0), (picture.shape[1] - 1, picture.shape[0] - 1), _FLAG_COLOUR, 2 * _ENLARGED)
