@@ -1,0 +1,1 @@
+"""The car's end of `link://`, over which a laptop learns from its driving."""
