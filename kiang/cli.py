@@ -14,6 +14,7 @@ _EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "numba", "gymnasium", "onnx", "onnxscript", "tensorboard", "matplotlib"], "train"),
     **dict.fromkeys(["adafruit_pca9685", "board", "busio"], "pi"),
     "donkeycar": "donkeycar",
+    "ai_edge_litert": "tflite",
 }
 
 

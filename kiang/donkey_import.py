@@ -35,7 +35,7 @@ class Imported:
     notes: list[str]
 
 
-class _Source:
+class DonkeyConfig:
     """myconfig.py over the config.py beside it. It remembers what has been carried over."""
 
     def __init__(self, path: Path) -> None:
@@ -47,7 +47,7 @@ class _Source:
         self.carried: set[str] = set()
 
     def need(self, name: str, default: Any) -> Any:
-        """A setting that the pulses depend on, which must not be guessed."""
+        """A setting that must not be guessed."""
         self.carried.add(name)
         return self.known(name, self.values.get(name, default))
 
@@ -70,7 +70,7 @@ class _Source:
 def import_myconfig(path: Path) -> Imported:
     if path.stat().st_size == 0:
         raise KiangError(f"{path} is empty, so it holds no calibration; copy it from the car again")
-    source = _Source(path)
+    source = DonkeyConfig(path)
     tables = _drive_train(source) | _camera(source) | _driving(source)
     config = CarConfig.parse(tables, f"the settings imported from {path}")
     notes = []
@@ -85,7 +85,7 @@ def _default_table(kind: str) -> Tables:
     return DONKEY_DRIVE_TRAINS[kind] | _DEFAULT_COUNTS
 
 
-def _drive_train(source: _Source) -> Tables:
+def _drive_train(source: DonkeyConfig) -> Tables:
     # With no config.py to say so, a file that has only the old names dates from when they were the default.
     looks_old = _NEW_STYLE not in source.values and _OLD_NAMES & source.values.keys()
     kind = str(source.need("DRIVE_TRAIN_TYPE", _OLD_STYLES[0] if looks_old else _NEW_STYLE))
@@ -104,7 +104,7 @@ def _drive_train(source: _Source) -> Tables:
     return _from_table(source, kind)
 
 
-def _old_style(source: _Source) -> Tables:
+def _old_style(source: DonkeyConfig) -> Tables:
     bus = source.need("PCA9685_I2C_BUSNUM", None)
     tables = {"drive_train": {"bus": 1 if bus is None else bus, "address": source.need("PCA9685_I2C_ADDR", 0x40)}}
     for group, channel in (("steering", 1), ("throttle", 0)):
@@ -113,7 +113,7 @@ def _old_style(source: _Source) -> Tables:
     return tables
 
 
-def _from_table(source: _Source, kind: str) -> Tables:
+def _from_table(source: DonkeyConfig, kind: str) -> Tables:
     table = source.need(kind, _default_table(kind))
 
     def entry(name: str, default: Any = None) -> Any:
@@ -142,7 +142,7 @@ def _scaled(count: Any, scale: Any, inverted: bool) -> int:
     return 4095 - int((4095 - int(count)) * scale) if inverted else int(int(count) * scale)
 
 
-def _camera(source: _Source) -> Tables:
+def _camera(source: DonkeyConfig) -> Tables:
     camera = source.take(width="IMAGE_W", height="IMAGE_H")
     kind = _CAMERAS.get(str(source.peek("CAMERA_TYPE") or "PICAM"))
     if kind:
@@ -155,7 +155,7 @@ def _camera(source: _Source) -> Tables:
     return {"camera": camera}
 
 
-def _driving(source: _Source) -> Tables:
+def _driving(source: DonkeyConfig) -> Tables:
     tables: Tables = {}
     if source.peek("JOYSTICK_DEVICE_FILE") != "/dev/input/js0":  # which our default finds, and after a replug too
         tables["gamepad"] = source.take(device="JOYSTICK_DEVICE_FILE")

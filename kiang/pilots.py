@@ -12,10 +12,14 @@ KINDS = {
     "learned": "controllers.learned_pilot:LearnedPilot",
     "pid": "controllers.pid:PidPilot",
     "mpc": "controllers.mpc:MpcPilot",
+    "donkeycar": "controllers.donkeycar.model:DonkeyModel",
 }
 """The `StoredPilot` for each kind of `.pilot` file."""
 
-FOREIGN_FORMATS: dict[str, str] = {}
+FOREIGN_FORMATS = {
+    ".tflite": "kiang.donkey_models:load_tflite",
+    **dict.fromkeys([".h5", ".keras", ".savedmodel", ".trt", ".ckpt", ".pth"], "kiang.donkey_models:refuse"),
+}
 """For each suffix of other programs' pilots, what makes a `Pilot` from the file's path."""
 
 _SHIPPED = Path(__file__).parent / "shipped"

@@ -20,6 +20,7 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.FloorDiv: operator.floordiv,
 }
 _NUMBER_FUNCTIONS: dict[str, Callable[..., Any]] = {"int": int, "float": float, "round": round, "abs": abs}
+_CHANGING_METHODS = {"update", "pop", "clear", "setdefault", "append", "extend", "insert", "remove", "reverse", "sort"}
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,9 @@ def _names_changed_by(statement: ast.stmt) -> set[str]:
     names = set()
     for node in ast.walk(statement):
         match node:
-            case (
-                ast.Name(name, ast.Store() | ast.Del())
-                | ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del())
-                | ast.Call(ast.Attribute(ast.Name(name), "update" | "pop" | "clear" | "setdefault"))
-            ):
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del()):
+                names.add(name)
+            case ast.Call(ast.Attribute(ast.Name(name), method)) if method in _CHANGING_METHODS:
                 names.add(name)
             case ast.alias(name, alias):
                 names.add(alias or name)

@@ -23,7 +23,7 @@ class Bundle(NamedTuple):
     def write(self, path: Path) -> None:
         header = {"format": f"kiang-{self.kind}", "version": VERSIONS[self.kind]}
         members = {_MANIFEST: json.dumps(header | self.manifest, indent=2).encode()}
-        members |= {f"{name}.onnx": graph for name, graph in self.graphs.items()}
+        members |= {name if name.endswith(".tflite") else f"{name}.onnx": graph for name, graph in self.graphs.items()}
         with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
@@ -38,7 +38,7 @@ def read_bundle(path: Path, *kinds: str) -> Bundle:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise KiangError(f"{path} holds more than {MAX_BYTES >> 20} MB, the limit for a {kinds[0]} file")
             manifest = json.loads(archive.read(_MANIFEST))
-            names = [name for name in archive.namelist() if name.endswith(".onnx")]
+            names = [name for name in archive.namelist() if name.endswith((".onnx", ".tflite"))]
             graphs = {name.removesuffix(".onnx"): archive.read(name) for name in names}
         kind, version = manifest.pop("format").removeprefix("kiang-"), int(manifest.pop("version"))
     except PermissionError:
