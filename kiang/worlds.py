@@ -27,6 +27,10 @@ class WorldRequest:
     """Mix random tracks in with a given one, so that a pilot does not forget them."""
     view: View | None = None
     """Frames will be fitted to this, so a world that can draw it directly may."""
+    frames: bool = True
+    """False if nothing will look at the camera, so that a simulator need not draw it."""
+    rays: bool = True
+    """False if nothing will use range rays. A request for a `view` gets none either."""
     pilot_view: View | None = None
     """Frames stay whole pictures, but a camera that has a choice shows the same part of its sensor as this."""
     car: Car | None = None
@@ -74,6 +78,8 @@ def _simulator(name: str, request: WorldRequest) -> World:
         purpose=request.purpose,
         rehearse=request.rehearse,
         view=request.view,
+        frames=request.frames,
+        rays=request.rays and request.view is None,
         car=request.car,
         camera=request.camera,
     )

@@ -4,6 +4,7 @@ Everything is batched over cars, and one car is a batch of one. A batch of comma
 steering from -1 (left) to +1 (right), and throttle from -1 to +1.
 """
 
+import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -17,6 +18,11 @@ from vehicle.errors import KiangError
 from vehicle.view import View
 
 STEERING, THROTTLE = 0, 1
+
+RAY_ANGLES = tuple(math.radians(degrees) for degrees in (72, 36, 0, -36, -72))
+RAY_REACH_WIDTHS = 8
+"""How far a ray goes, in widths of the lane."""
+NEAREST_CARS = 3
 
 Purpose = Literal["drive", "validate", "practise"]
 """A world with random tracks keeps a separate set for each: evaluating and driving, choosing checkpoints, training."""
@@ -46,6 +52,15 @@ class Observation:
     """Net metres along the centre line since the car was placed."""
     lane: np.ndarray | None = None
     """Points of the centre line ahead, nearest first, in the car's frame [cars, points, 2]."""
+    wheel_angle: np.ndarray | None = None
+    """Radians that the front wheels point to the left."""
+    rays: np.ndarray | None = None
+    """Metres from the middle of the wheelbase to the lane's edge or another car, along `RAY_ANGLES` [cars, rays]."""
+    traffic: np.ndarray | None = None
+    """The other cars ahead or alongside, nearest first [cars, `NEAREST_CARS`, 3]: metres ahead along the lane, metres
+    to the left of its centre line, and speed. Where there is none in sight, infinity, 0 and 0."""
+    unpassed: np.ndarray | None = None
+    """How many of the slower cars that it is meant to pass are still ahead."""
     crashed: np.ndarray | None = None
     """True for a car that has left the lane or hit something."""
     laps: np.ndarray | None = None

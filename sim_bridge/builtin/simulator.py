@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sim_bridge.builtin.boxes import BOX, block_rays, find_nearest, touch
 from sim_bridge.builtin.chance import Chance
 from sim_bridge.builtin.conditions import CONDITIONS
 from sim_bridge.builtin.dynamics import BODY, advance
@@ -11,7 +12,8 @@ from sim_bridge.builtin.grounds import open_grounds
 from sim_bridge.builtin.picture.looks import LOOK
 from sim_bridge.builtin.picture.renderer import Renderer
 from sim_bridge.builtin.picture.styles import blind
-from sim_bridge.builtin.survey import LANE_AHEAD, PLACE, TRUTHS, survey
+from sim_bridge.builtin.survey import LANE_AHEAD, PLACE, TRUTHS, cast_rays, survey
+from sim_bridge.builtin.traffic import drive_traffic, new_traffic
 from sim_bridge.builtin.variety import CAR, MOUNT, TIDY_STARTS, Starts, Variety
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
 from sim_bridge.tracks.track import Track
@@ -20,15 +22,18 @@ from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.settings import nearest
 from vehicle.view import View
-from vehicle.world import Observation, Purpose, World, WorldInfo
+from vehicle.world import NEAREST_CARS, RAY_ANGLES, Observation, Purpose, World, WorldInfo
 
 MAX_CARS = 100_000
 _ASTRAY = 4.0
 _GRACE_METRES = 0.3
+_TRAFFIC_STARTS = (4.0, 28.0)  # metres down the road
 
 
 class Simulator(World):
-    """Cars that each drive alone. A car has crashed when the middle of its wheelbase is outside the lane.
+    """Cars that each have a track to themselves, or to themselves and some slower traffic.
+
+    A car has crashed when the middle of its wheelbase is outside the lane, or when it touches the traffic.
 
     Car i's nth episode is number i + n·cars. The seed and that number decide its track, car, look and start.
     """
@@ -44,6 +49,7 @@ class Simulator(World):
         rehearse: bool = False,
         view: View | None = None,
         frames: bool = True,
+        rays: bool = False,
         car: Car | None = None,
         camera: Camera | None = None,
         variety: Variety | None = None,
@@ -63,13 +69,14 @@ class Simulator(World):
         name = conditions if track == RANDOM_LOOPS or isinstance(track, Track) else f"{conditions}:{track}"
         self.info = WorldInfo(name, cars, rate_hz, car or usual.car, self._camera, view=direct, waits=True)
         self._renderer = Renderer(direct or View.whole(160, 120)) if frames else None
-        self._purpose = purpose
+        self._purpose, self._with_rays = purpose, rays
         self._variety = variety or usual.variety
         self._starts = starts or (usual.practice_starts if purpose == "practise" else TIDY_STARTS)
         self._grounds = open_grounds(track, purpose, cars, rehearse)
 
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
         self._mounts, self._looks = np.zeros(cars, MOUNT), np.zeros(cars, LOOK)
+        self._boxes = np.zeros((cars, self._grounds.traffic), BOX)
         longest_delay = self.info.car.delay * (1 + self._variety.delay)
         self._sent = np.zeros(
             (cars, math.ceil(longest_delay * rate_hz / (1 - self._variety.frame_period)) + 1, 2), np.float32
@@ -100,6 +107,7 @@ class Simulator(World):
         if commands.shape != (self.info.cars, 2) or not np.isfinite(commands).all():
             raise KiangError(f"a command must be finite steering and throttle for each of {self.info.cars} cars")
         advance(self._bodies, self._cars, self._sent, commands.clip(-1, 1, order="C"), self._periods)
+        self._move_others()
         self._lags += self._periods - 1 / self.info.rate_hz
         self._steps += 1
         self._ages += 1
@@ -127,9 +135,11 @@ class Simulator(World):
         frame = road = None
         if self._renderer:
             frame, road = self._renderer.draw(
-                atlas, places["slot"], bodies, self._mounts, self._looks, self._ages, with_road
+                atlas, places["slot"], bodies, self._mounts, self._looks, self._ages, self._boxes, with_road
             )
         offset, half_width = places["offset"].copy(), places["half_width"].copy()
+        grace = _GRACE_METRES * (self._ages * self._periods < self._starts.grace_seconds)
+        crashed, unpassed = self._judge_passing(np.abs(offset) > half_width + grace)
         observation = Observation(
             time=self.now() + self._lags,
             first=self._ages == 0,
@@ -141,14 +151,46 @@ class Simulator(World):
             heading_error=places["heading_error"].copy(),
             progress=places["progress"].copy(),
             lane=lane,
-            crashed=np.abs(offset)
-            > half_width + _GRACE_METRES * (self._ages * self._periods < self._starts.grace_seconds),
+            wheel_angle=bodies["wheel_angle"].copy(),
+            rays=self._rays() if self._with_rays else None,
+            traffic=self._nearest_cars() if self._boxes.size else None,
+            unpassed=unpassed,
+            crashed=crashed,
             laps=self._laps.copy(),
             lap_time=self._lap_times.copy(),
             ideal_lap_time=self._ideal_lap_times.copy(),
             truth=truth,
         )
         return observation, road
+
+    def _rays(self) -> np.ndarray:
+        atlas, rays = self._grounds.atlas, np.empty((self.info.cars, len(RAY_ANGLES)), np.float32)
+        cast_rays(self._bodies, self._places, atlas.sheets, atlas.points, rays)
+        if self._boxes.size:
+            block_rays(self._bodies, self._boxes, rays)
+        return rays
+
+    def _nearest_cars(self) -> np.ndarray:
+        nearest = np.zeros((self.info.cars, NEAREST_CARS, 3), np.float32)
+        nearest[..., 0] = np.inf
+        find_nearest(self._places, self._grounds.atlas.sheets, self._boxes, nearest)
+        return nearest
+
+    def _judge_passing(self, crashed: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Who has crashed, now counting contact, and how much of its traffic each car has yet to pass."""
+        if not self._boxes.size:
+            return crashed, None
+        touching = np.empty_like(crashed)
+        touch(self._bodies, self._cars, self._boxes, touching)
+        return crashed | touching, (self._boxes["along"] > self._places["along"][:, None]).sum(axis=1)
+
+    def _move_others(self) -> None:
+        self._drive_traffic(self._boxes, self._periods)
+
+    def _drive_traffic(self, boxes: np.ndarray, seconds: np.ndarray) -> None:
+        if boxes.size:
+            atlas = self._grounds.atlas
+            drive_traffic(boxes, self._places["slot"].copy(), atlas.sheets, atlas.points, seconds)
 
     def _place(self, cars: np.ndarray) -> None:
         self._to_place[cars] = False
@@ -176,13 +218,28 @@ class Simulator(World):
         # Inside a corner that is tighter than the lane is wide, part of the lane belongs to the stretch beyond it.
         room = np.minimum(point["half_width"], 0.9 / np.maximum(np.abs(point["curvature"]), 1e-6))
         offset = aside * self._starts.offset * np.where(aside * point["curvature"] > 0, room, point["half_width"])
+        self._set_down(cars, slots, index, offset, askew * math.radians(self._starts.heading_deg))
+        self._courses[cars] = self._grounds.courses(slots)
+        for table in (self._laps, self._lap_started, self._lap_times, self._ideal_lap_times):
+            table[cars] = 0
+        self._add_traffic(cars, chance, point["half_width"])
+
+    def _set_down(
+        self, cars: np.ndarray, slots: np.ndarray, index: np.ndarray, offset: np.ndarray, askew: np.ndarray | float
+    ) -> None:
+        """At rest, beside the point `index` of their tracks, with no progress made."""
+        atlas = self._grounds.atlas
+        point = atlas.points[slots, index]
         bodies, places = np.zeros(len(cars), BODY), np.zeros(len(cars), PLACE)
         bodies["x"], bodies["y"] = point["x"] - offset * point["sin"], point["y"] + offset * point["cos"]
-        bodies["heading"] = point["heading"] + askew * math.radians(self._starts.heading_deg)
-        places["slot"], places["point"], places["along"] = slots, index, index * sheets["spacing"]
-        self._bodies[cars], self._places[cars], self._courses[cars] = bodies, places, self._grounds.courses(slots)
-        for table in (self._sent, self._ages, self._laps, self._lap_started, self._lap_times, self._ideal_lap_times):
-            table[cars] = 0
+        bodies["heading"] = point["heading"] + askew
+        places["slot"], places["point"], places["along"] = slots, index, index * atlas.sheets["spacing"][slots]
+        self._bodies[cars], self._places[cars], self._sent[cars], self._ages[cars] = bodies, places, 0, 0
+
+    def _add_traffic(self, cars: np.ndarray, chance: Chance, half_width: np.ndarray) -> None:
+        if self._boxes.size:
+            self._boxes[cars] = new_traffic(chance, self._grounds.traffic, self.info.car, *_TRAFFIC_STARTS, half_width)
+            self._drive_traffic(self._boxes, np.zeros(self.info.cars))
 
     def _count_laps(self, progress_before: np.ndarray) -> None:
         progress, line = self._places["progress"], (self._laps + 1) * self._courses

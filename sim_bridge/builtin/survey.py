@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim_bridge.builtin.compiled import helper, kernel, record
+from vehicle.world import RAY_ANGLES, RAY_REACH_WIDTHS
 
 PLACE = record("along progress offset half_width heading_error", "slot point")
 """`along` is metres from the track's first point, and `point` the nearest one."""
@@ -14,6 +15,7 @@ LANE_AHEAD = np.array([0.0, 0.3, 0.6, 0.9, 1.2, 1.6, 2.0, 2.6])
 """Metres along the centre line at which the lane is reported."""
 _BODY_TRUTHS = 16
 TRUTHS = _BODY_TRUTHS + 2 * len(LANE_AHEAD)
+_SHORTEST_STRIDE = 0.25  # of a ray, in the lane's half widths
 
 
 @kernel
@@ -63,6 +65,27 @@ def survey(
             truth[i, k] = known[k]
 
 
+@kernel
+def cast_rays(
+    bodies: np.ndarray, places: np.ndarray, sheets: np.ndarray, all_points: np.ndarray, rays: np.ndarray
+) -> None:
+    """Metres to the lane's edge. Each ray strides on by its clearance from the edge, so it cannot jump a corner."""
+    for i in range(len(bodies)):
+        body, place = bodies[i], places[i]
+        sheet, points, reach = sheets[place.slot], all_points[place.slot], 2 * RAY_REACH_WIDTHS * place.half_width
+        for k in range(len(RAY_ANGLES)):
+            east, north = math.cos(body.heading + RAY_ANGLES[k]), math.sin(body.heading + RAY_ANGLES[k])
+            gone, index, clearance = 0.0, place.point, place.half_width - abs(place.offset)
+            while clearance > 0 and gone < reach:
+                stride, before = max(clearance, _SHORTEST_STRIDE * place.half_width), clearance
+                x, y = body.x + (gone + stride) * east, body.y + (gone + stride) * north
+                index = _nearest_point(x, y, index, sheet, points)
+                point = points[index]
+                clearance = point.half_width - abs((y - point.y) * point.cos - (x - point.x) * point.sin)
+                gone += stride if clearance > 0 else stride * before / (before - clearance)
+            rays[i, k] = min(gone, reach)
+
+
 @helper
 def _on_track(index: int, sheet: Any) -> int:
     if 0 <= index < sheet.points:
@@ -71,16 +94,22 @@ def _on_track(index: int, sheet: Any) -> int:
 
 
 @helper
-def _locate(body: Any, place: Any, sheet: Any, points: np.ndarray) -> None:
+def _nearest_point(x: float, y: float, nearest: int, sheet: Any, points: np.ndarray) -> int:
     """Walk from the last nearest point to the new one, so that a car is never matched to a neighbouring stretch."""
-    best = (points[place.point].x - body.x) ** 2 + (points[place.point].y - body.y) ** 2
+    best = (points[nearest].x - x) ** 2 + (points[nearest].y - y) ** 2
     for direction in (1, -1):
         for _ in range(sheet.points):
-            index = _on_track(place.point + direction, sheet)
-            distance = (points[index].x - body.x) ** 2 + (points[index].y - body.y) ** 2
-            if index == place.point or distance >= best:
+            index = _on_track(nearest + direction, sheet)
+            distance = (points[index].x - x) ** 2 + (points[index].y - y) ** 2
+            if index == nearest or distance >= best:
                 break
-            best, place.point = distance, index
+            best, nearest = distance, index
+    return nearest
+
+
+@helper
+def _locate(body: Any, place: Any, sheet: Any, points: np.ndarray) -> None:
+    place.point = _nearest_point(body.x, body.y, place.point, sheet, points)
     point = points[place.point]
     dx, dy = body.x - point.x, body.y - point.y
     ahead = dx * point.cos + dy * point.sin

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from sim_bridge.tracks.files import read_track_file
-from sim_bridge.tracks.layouts import NAMED_LOOPS, loop, random_loop
+from sim_bridge.tracks.layouts import NAMED_LOOPS, loop, new_road, random_loop
 from sim_bridge.tracks.track import Track
 from vehicle.errors import KiangError
 from vehicle.path import segment_lengths
@@ -14,7 +14,7 @@ from vehicle.settings import nearest
 from vehicle.world import Purpose
 
 _SHORTEST, _LONGEST = 2, 100_000
-RANDOM_LOOPS, ENDLESS_ROAD = "loops", "road"
+RANDOM_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS = "loops", "road", "traffic"
 SAVED_TRACKS = Path("tracks")
 """In the working folder. NAME.csv there is the track NAME."""
 LOOPS_IN_A_SET: dict[Purpose, int] = {"drive": 1000, "validate": 200, "practise": 500}
@@ -25,6 +25,12 @@ def loop_of_set(purpose: Purpose, number: int) -> Track:
     rng = np.random.default_rng([get_args(Purpose).index(purpose), number])
     any_width = purpose != "drive" and rng.random() < 0.35
     return random_loop(rng, rng.uniform(0.5, 2.6) if any_width else rng.uniform(0.6, 1.2))
+
+
+def road_of_set(purpose: Purpose, number: int, length: float) -> Track:
+    """One of the fixed random roads, which are wide enough to pass on. Each purpose has its own, as with the loops."""
+    rng = np.random.default_rng([get_args(Purpose).index(purpose), number, *TRAFFIC_ROADS.encode()])
+    return new_road(rng, rng.uniform(1.0, 1.4), length)
 
 
 def saved_tracks() -> dict[str, Path]:
@@ -39,7 +45,7 @@ def find_track(name: str) -> Track:
     file = saved.get(name.lower(), Path(name).expanduser())
     if not file.exists() and file.name == name and not file.suffix:
         raise KiangError(
-            f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD, *saved])}"
+            f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS, *saved])}"
         )
     read = read_track_file(file)
     length, width = segment_lengths(read.points, read.closed).sum(), np.median(read.widths)

@@ -41,6 +41,10 @@ def random_loop(rng: np.random.Generator, width: float) -> Track:
             return loop([Bend(*row) for row in closed], width)
 
 
+def new_road(rng: np.random.Generator, width: float, length: float) -> Track:
+    return extend_road(rng, np.array([[-1.0, 0], [0, 0]]), width, length)
+
+
 def extend_road(rng: np.random.Generator, kept: np.ndarray, width: float, length: float) -> Track:
     """The points `kept` and `length` more metres of road. It heads broadly along x, so it never meets itself."""
     step = kept[-1] - kept[-2]

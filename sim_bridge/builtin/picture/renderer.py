@@ -10,7 +10,7 @@ import numpy as np
 
 from sim_bridge.builtin.atlas import Atlas
 from sim_bridge.builtin.compiled import kernel
-from sim_bridge.builtin.picture import floor, rays, room, sensor, uprights
+from sim_bridge.builtin.picture import cars, floor, rays, room, sensor, uprights
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture.pixels import f32
 from vehicle.view import View
@@ -36,6 +36,7 @@ class Renderer:
         mounts: np.ndarray,
         looks: np.ndarray,
         ages: np.ndarray,
+        boxes: np.ndarray,
         with_road: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Every car's frame, `ages` steps into its episode, and if asked how much of each pixel is lane (0 to 255)."""
@@ -44,7 +45,7 @@ class Renderer:
         roads = np.zeros((count if with_road else 0, math.prod(shape)), np.uint8)
         track = (atlas.sheets, atlas.points, atlas.tiles, atlas.cells)
         tables = (self._right, self._down, self._noise, self._scratch, self._columns, self._addresses)
-        _draw(*track, np.ascontiguousarray(slots), bodies, mounts, looks, ages, *tables, frames, roads)
+        _draw(*track, np.ascontiguousarray(slots), bodies, mounts, looks, ages, boxes, *tables, frames, roads)
         frames = frames.reshape(count, *shape, 3)
         for car in np.flatnonzero(looks["jpeg_quality"]):
             quality = [cv2.IMWRITE_JPEG_QUALITY, int(looks["jpeg_quality"][car])]
@@ -66,6 +67,7 @@ def _compile(source_digest: int) -> Callable[..., int]:
         mounts: np.ndarray,
         looks: np.ndarray,
         ages: np.ndarray,
+        boxes: np.ndarray,
         right: np.ndarray,
         down: np.ndarray,
         noise: np.ndarray,
@@ -110,13 +112,15 @@ def _compile(source_digest: int) -> Callable[..., int]:
                     floor.mark(s, count, height, look)
                 if sees_wall or look.gloss > 0:
                     room.furnish(s, count, u, v, height, look)
-                for row in range((end - top) * standing - 1, -1, -1):
+                for row in range((end - top) * (standing or boxes.shape[1] > 0) - 1, -1, -1):
                     one_row = s[row * width :]
                     if sees_floor and look.barrier_height > 0:
                         uprights.meet_barriers(one_row, columns, width, height, look)
                     if sees_floor and look.props_beside + look.props_on_lane > 0:
                         uprights.meet_props(one_row, columns, width, u, v, height, look)
                     uprights.cover(one_row, columns, width, height)
+                    if boxes.shape[1]:
+                        cars.show(one_row, columns, width, (x, y, height), boxes[i % len(boxes)], i)
                 if down[end - 1] > look.bumper_top:
                     sensor.show_bumper(s, count, look)
                 specks = noise[(int(look.pattern) + 7919 * ages[i] + 13 * first) & (_NOISE_STARTS - 1) :]

@@ -33,8 +33,9 @@ from sim_bridge.builtin.picture.pixels import (
 (
     DISTANCE, TOP, RED, GREEN, BLUE,  # of the thing that the column last met
     LAST_REACH, LAST_CLEARANCE, LAST_ALONG, LAST_FACING,  # of the pixel below
+    DEPTH,  # metres to what this row's pixel shows, while other cars are drawn
     COLUMNS_SIZE,
-) = range(0, 10 * px.STRIDE, px.STRIDE)  # fmt: skip
+) = range(0, 11 * px.STRIDE, px.STRIDE)  # fmt: skip
 
 
 @stage
@@ -46,7 +47,7 @@ def begin(columns: np.ndarray, width: int) -> None:
 
 
 @helper
-def _is_clear(s: np.ndarray, columns: np.ndarray, c: int, height: Any) -> Any:
+def is_clear(s: np.ndarray, columns: np.ndarray, c: int, height: Any) -> Any:
     """1 if this pixel's ray passes over the column's thing, else 0."""
     return step(height - s[px.SLOPE + c] * columns[DISTANCE + c] - columns[TOP + c])
 
@@ -64,7 +65,7 @@ def meet_barriers(s: np.ndarray, columns: np.ndarray, width: int, height: Any, l
         gained = min(abs(before) / max(abs(columns[LAST_FACING + c]), f32(0.02)), reach - last_reach)
         phase = (columns[LAST_ALONG + c] + gained * (ONE - columns[LAST_FACING + c] ** 2)) / look.barrier_period
         solid = unit((HALF * look.barrier_share - abs(fraction(phase) - HALF)) * f32(8))
-        met = (leaves + enters) * _is_clear(s, columns, c, height)
+        met = (leaves + enters) * is_clear(s, columns, c, height)
         shade = ONE - look.barrier_shading * (abs(s[px.EAST + c] - columns[LAST_FACING + c]) * HALF + ONE - solid)
         other = look.barrier_stripes * TWO * fraction(HALF * np.floor(phase))
         columns[DISTANCE + c] = mix(columns[DISTANCE + c], last_reach + gained, met)
@@ -92,7 +93,7 @@ def meet_props(s: np.ndarray, columns: np.ndarray, width: int, x: Any, y: Any, h
             min(chance - draw(place, 0) - f32(0.01), radius - aside), min(reach - distance, distance - f32(0.2))
         )
         fresh = step(distance + radius + HALF * distance - columns[LAST_REACH + c])
-        met = step(there) * fresh * _is_clear(s, columns, c, height)
+        met = step(there) * fresh * is_clear(s, columns, c, height)
         cone = step(f32(0.25) - draw(place, 4))
         top = mix(f32(0.08) + draw(kind, 0) ** 3, f32(3.5) * min(radius, f32(0.08)) * (ONE - aside / radius), cone)
         shade = (f32(0.05) + draw(kind, 1)) * (ONE - f32(0.3) * min(aside / radius, ONE))
