@@ -42,10 +42,10 @@ class LiveView:
         pictures = self._pictures
         if self._encoded[0] is not pictures:
             shown = [(feed, picture) for feed, picture in enumerate(pictures) if picture is not None]
-            self._encoded = (pictures, [bytes([feed]) + _jpeg(picture) for feed, picture in shown])
+            self._encoded = (pictures, [bytes([feed]) + jpeg(shrunk(picture, _WIDTH)) for feed, picture in shown])
         return self._encoded[1]
 
 
-def _jpeg(picture: np.ndarray) -> bytes:
-    small = cv2.cvtColor(shrunk(picture, _WIDTH), cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+def jpeg(picture: np.ndarray, quality: int = _JPEG_QUALITY) -> bytes:
+    for_opencv = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", for_opencv, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
