@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from kiang.agent_view import add_agent_view
 from kiang.assembly import Drive, assemble
 from kiang.drive_console import DriveConsole, summary
+from kiang.link import add_link
 from kiang.pilots import load_pilot, pilot_path, shipped_pilots
 from kiang.signals import ended_by_signals
 from kiang.worlds import WorldRequest, open_world
@@ -84,6 +85,7 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
         view = add_agent_view(drive, options.save_unfamiliar) if options.save_unfamiliar or not flat_out else None
         if not flat_out:
             _add_operators(drive, options, config, console)
+            add_link(drive, config, request.config_path.parent)
         if world.info.physical and options.arm:
             drive.add(TimedArming(drive.controls.safety, pilot))
         console.tell("Ready: disarmed" if world.info.physical else f"Driving in {world.info.name}")

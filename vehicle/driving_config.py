@@ -1,10 +1,12 @@
 """The groups of car.toml that say who may drive the car, and what else runs in its loop."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from vehicle.settings import Settings
+
+LINK_PORT = 8886
 
 Axis = Literal["left_x", "left_y", "right_x", "right_y"]
 # fmt: off
@@ -32,19 +34,30 @@ class SafetyConfig(Settings):
     """The folder, beside this file, that gets the reason and the last 10 s of every stop."""
 
 
+def _checked_address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
+
 class PhoneConfig(Settings):
     """The page that drives the car from a phone."""
 
     enabled: bool = True
     """Serve the page. Only someone with the link that `kiang drive` prints can open it."""
-    listen: str = "0.0.0.0:8887"
+    listen: Address = "0.0.0.0:8887"
     """Where the physical car serves it, as HOST:PORT."""
 
-    @field_validator("listen")
-    @classmethod
-    def _is_an_address(cls, listen: str) -> str:
-        split_address(listen)
-        return listen
+
+class LinkConfig(Settings):
+    """Where a laptop reaches the car, to learn from its driving with `kiang train sac --world link://HOST`."""
+
+    enabled: bool = True
+    """Answer the laptops whose keys are in link-keys.json, beside this file. Without that file, nothing listens."""
+    listen: Address = f"0.0.0.0:{LINK_PORT}"
+    """As HOST:PORT. In a simulator, the host is always this computer's loopback address."""
 
 
 class GamepadButtons(Settings):
@@ -115,6 +128,7 @@ class SensorConfig(Settings):
 class DrivingConfig(Settings):
     safety: SafetyConfig = Field(default_factory=SafetyConfig)
     phone: PhoneConfig = Field(default_factory=PhoneConfig)
+    link: LinkConfig = Field(default_factory=LinkConfig)
     gamepad: GamepadConfig = Field(default_factory=GamepadConfig)
     radio: RadioConfig = Field(default_factory=RadioConfig)
     sensors: tuple[SensorConfig, ...] = ()

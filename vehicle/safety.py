@@ -61,6 +61,11 @@ class Stop(NamedTuple):
     fault: bool
     """True if the car failed, rather than a person stopping it or going away."""
 
+    @property
+    def emergency(self) -> bool:
+        """Whether someone pressed stop."""
+        return self.reason.startswith("emergency stop")
+
 
 class Decision(NamedTuple):
     """What the wheels are asked to do, and what the person at the sticks wanted."""

@@ -29,6 +29,14 @@ class Message(NamedTuple):
             arrays = dict(archive)
         return cls(json.loads(str(arrays.pop("header"))), arrays)
 
+    def packed(self) -> bytes:
+        self.write(file := io.BytesIO())
+        return file.getvalue()
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> Self:
+        return cls.read(io.BytesIO(packed))
+
 
 class Streams(Protocol):
     """One end of the connection between a pilot that explores and its learner. Messages arrive whole and in order."""
@@ -51,8 +59,7 @@ class PipeStreams:
         threading.Thread(target=self._keep_reading, args=(incoming,), daemon=True).start()
 
     def send(self, message: Message) -> None:
-        message.write(packed := io.BytesIO())
-        self._unsent.put(packed.getvalue())
+        self._unsent.put(message.packed())
 
     def receive(self, seconds: float) -> Message | None:
         try:
@@ -62,7 +69,7 @@ class PipeStreams:
         if packed is None:
             self._received.put(None)
             raise EOFError
-        return Message.read(io.BytesIO(packed))
+        return Message.unpacked(packed)
 
     def close(self) -> None:
         """Wait for what has been sent to leave."""

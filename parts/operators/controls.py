@@ -119,6 +119,15 @@ class Controls:
         elif self._may_change_pilot():
             self.later(lambda: self._load_pilot(name))
 
+    def seat_pilot(self, pilot: Pilot, name: str) -> bool:
+        """Put a pilot that has been started in the seat, unless the physical car is armed."""
+        with self.safety.lock:  # someone may have armed the car while the pilot was loading
+            if seated := self._may_change_pilot():
+                self.seat.next, self.pilot_name, self.safety.has_pilot = pilot, name, True
+                self.notices.tell(f"Pilot: {name}")
+                self.review(pilot)
+        return seated
+
     def review(self, pilot: Pilot) -> None:
         self.warn("pilot", self.review_pilot(pilot) if self.review_pilot else None)
 
@@ -188,11 +197,7 @@ class Controls:
     def _load_pilot(self, name: str) -> None:
         pilot = self.pilot_choices[name]()
         pilot.start(self.world)
-        with self.safety.lock:  # someone may have armed the car while the pilot was loading
-            if self._may_change_pilot():
-                self.seat.next, self.pilot_name, self.safety.has_pilot = pilot, name, True
-                self.notices.tell(f"Pilot: {name}")
-                self.review(pilot)
+        self.seat_pilot(pilot, name)
 
 
 class Readout:
