@@ -17,7 +17,7 @@ SLOWEST_CLEAN_LAP = 2.0
 class Episode(NamedTuple):
     failed: bool
     clean: bool
-    """It finished a lap, without leaving the lane and without crawling."""
+    """It finished a lap and passed any traffic, without crashing and without crawling."""
     lap_time: float | None
     speed: float | None
     """Net metres along the centre line, per second."""
@@ -70,6 +70,7 @@ def _episode(step: Step, car: int, steering_change: float) -> Episode:
     seen, failed = step.observation, bool(step.failed[car])
     lap_time = float(seen.need("lap_time")[car]) if seen.laps is not None and seen.laps[car] else None
     ideal = np.inf if seen.ideal_lap_time is None else seen.ideal_lap_time[car]
-    clean = not failed and lap_time is not None and bool(lap_time <= SLOWEST_CLEAN_LAP * ideal)
+    passed = seen.unpassed is None or not seen.unpassed[car]
+    clean = not failed and passed and lap_time is not None and bool(lap_time <= SLOWEST_CLEAN_LAP * ideal)
     speed = None if seen.progress is None else float(seen.progress[car] / step.episode_seconds[car])
     return Episode(failed, clean, lap_time, speed, float(step.episode_return[car]), float(steering_change))

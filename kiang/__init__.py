@@ -17,6 +17,8 @@ _PUBLIC = {
     "Car": "vehicle.car",
     "KiangError": "vehicle.errors",
     "Observation": "vehicle.world",
+    "Person": "kiang.racing",
+    "Race": "kiang.racing",
     "Pilot": "vehicle.pilot",
     "Stamped": "vehicle.loop",
     "Variety": "sim_bridge.builtin.variety",

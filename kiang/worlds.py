@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from kiang.console import say
 from vehicle.camera import Camera
@@ -14,6 +15,9 @@ from vehicle.errors import KiangError
 from vehicle.settings import nearest
 from vehicle.view import View
 from vehicle.world import Purpose, World
+
+if TYPE_CHECKING:
+    from sim_bridge.builtin.shared_track import SharedTrack
 
 
 @dataclass(frozen=True)
@@ -64,25 +68,23 @@ _say_once = functools.cache(say)
 
 
 def _simulator(name: str, request: WorldRequest) -> World:
-    from sim_bridge.builtin.conditions import CONDITIONS
     from sim_bridge.builtin.simulator import Simulator
+
+    return Simulator(**_simulator_options(name, request))
+
+
+def _simulator_options(name: str, request: WorldRequest) -> dict[str, Any]:
+    from sim_bridge.builtin.conditions import CONDITIONS
 
     conditions = name.partition(":")[0].lower()
     usual = CONDITIONS[conditions]
     request = measured_request(request, usual.car, (request.view and request.view.camera) or usual.camera)
-    return Simulator(
-        name.partition(":")[2] or "loops",
-        conditions=conditions,
-        cars=request.cars,
-        seed=request.seed,
-        purpose=request.purpose,
-        rehearse=request.rehearse,
-        view=request.view,
-        frames=request.frames,
-        rays=request.rays and request.view is None,
-        car=request.car,
-        camera=request.camera,
-    )
+    as_asked = ("cars", "seed", "purpose", "rehearse", "view", "frames", "car", "camera")
+    return {option: getattr(request, option) for option in as_asked} | {
+        "track": name.partition(":")[2] or "loops",
+        "conditions": conditions,
+        "rays": request.rays and request.view is None,
+    }
 
 
 def _physical_car(name: str, request: WorldRequest) -> World:
@@ -135,6 +137,24 @@ WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
     "udacity://HOST:PORT": (r"udacity(://.*)?", _udacity),
     "carracing": (r"carracing(-v3)?(:discrete|:continuous)?", _car_racing),
 }
+
+
+def is_built_in(name: str) -> bool:
+    return any(
+        re.fullmatch(pattern, name, re.IGNORECASE) for pattern, opener in WORLDS.values() if opener is _simulator
+    )
+
+
+def open_shared_track(name: str, request: WorldRequest, traffic: int | None, rate_hz: float) -> "SharedTrack":
+    """A built-in world in which all the cars are on one track."""
+    from sim_bridge.builtin.shared_track import SharedTrack
+
+    if not is_built_in(name):
+        raise KiangError(f"races are held in the built-in simulator, such as sim:oval or wild, and not in {name}")
+    world = SharedTrack(**_simulator_options(name, request), traffic=traffic, rate_hz=rate_hz)
+    if request.config:
+        world.info = replace(world.info, measured=request.config.measured)
+    return world
 
 
 def open_world(name: str, request: WorldRequest | None = None) -> World:

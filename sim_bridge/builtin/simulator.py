@@ -96,6 +96,16 @@ class Simulator(World):
         """The track that a car was on when it was last observed."""
         return self._grounds.atlas.track(self._places["slot"][car])
 
+    def car(self, car: int = 0) -> Car:
+        """The dynamics that were drawn for a car's episode."""
+        return self.info.car.model_copy(update=dict(zip(Car.model_fields, self._cars[car].tolist(), strict=True)))
+
+    def outlines(self, car: int = 0) -> np.ndarray:
+        """The cars that can be hit on a car's track, as rows of x, y, heading, length and width."""
+        boxes = self._boxes[car % len(self._boxes)]
+        heading = np.arctan2(boxes["sin"], boxes["cos"])
+        return np.column_stack([boxes["x"], boxes["y"], heading, 2 * boxes["half_length"], 2 * boxes["half_width"]])
+
     def now(self) -> float:
         return self._steps / self.info.rate_hz
 
@@ -124,13 +134,12 @@ class Simulator(World):
         return observation, road, horizon
 
     def _observe(self, with_road: bool) -> tuple[Observation, np.ndarray | None]:
-        count, atlas, places, bodies = self.info.cars, self._grounds.atlas, self._places, self._bodies
+        atlas, places, bodies = self._grounds.atlas, self._places, self._bodies
         if self._to_place.any():
             self._place(np.flatnonzero(self._to_place))
         self._grounds.keep_ahead(places)
         before = places["progress"].copy()
-        lane, truth = np.empty((count, len(LANE_AHEAD), 2), np.float32), np.empty((count, TRUTHS), np.float32)
-        survey(bodies, self._cars, places, atlas.sheets, atlas.points, lane, truth)
+        lane, truth = self._survey()
         self._count_laps(before)
         frame = road = None
         if self._renderer:
@@ -162,6 +171,12 @@ class Simulator(World):
             truth=truth,
         )
         return observation, road
+
+    def _survey(self) -> tuple[np.ndarray, np.ndarray]:
+        count, atlas = self.info.cars, self._grounds.atlas
+        lane, truth = np.empty((count, len(LANE_AHEAD), 2), np.float32), np.empty((count, TRUTHS), np.float32)
+        survey(self._bodies, self._cars, self._places, atlas.sheets, atlas.points, lane, truth)
+        return lane, truth
 
     def _rays(self) -> np.ndarray:
         atlas, rays = self._grounds.atlas, np.empty((self.info.cars, len(RAY_ANGLES)), np.float32)

@@ -44,9 +44,8 @@ def find_track(name: str) -> Track:
     saved = {known.lower(): path for known, path in saved_tracks().items()}
     file = saved.get(name.lower(), Path(name).expanduser())
     if not file.exists() and file.name == name and not file.suffix:
-        raise KiangError(
-            f"there is no track or file called {name}; {nearest(name, [*NAMED_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS, *saved])}"
-        )
+        names = [*NAMED_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS, *saved]
+        raise KiangError(f"there is no track or file called {name}; {nearest(name, names)}")
     read = read_track_file(file)
     length, width = segment_lengths(read.points, read.closed).sum(), np.median(read.widths)
     if not _SHORTEST * width <= length <= _LONGEST * width:
