@@ -21,6 +21,28 @@ _ERASABLE_FRAMES = 20_000
 _SHUTDOWN_WAIT = 5.0
 
 
+class _LapLog:
+    """Holds a lap or a crash for the next recorded frame, since people lift off the throttle just when they happen."""
+
+    def __init__(self) -> None:
+        self._lap_time: float | None = None
+        self._departures: int | None = None
+        self._laps, self._crashed = 0, False
+
+    def watch(self, observation: Observation) -> None:
+        if observation.laps is not None and observation.lap_time is not None:
+            if observation.laps[0] > self._laps:
+                self._lap_time = float(observation.lap_time[0])
+            self._laps = int(observation.laps[0])
+        if observation.crashed is not None:
+            was_crashed, self._crashed = self._crashed, bool(observation.crashed[0])
+            self._departures = (self._departures or 0) + (self._crashed and not was_crashed)
+
+    def take(self) -> tuple[float | None, int | None]:
+        taken, self._lap_time, self._departures = (self._lap_time, self._departures), None, None
+        return taken
+
+
 class Recorder:
     """Queues frames for a thread that saves them a few times a second."""
 
@@ -33,6 +55,7 @@ class Recorder:
         self._first_index = self._next_index = self._writer.next_index
         self._failure: str | None = None
         self._behind = self._closing = self._placed = False
+        self._laps = _LapLog()
 
         self._changed = threading.Condition()
         self._queued: list[Moment] = []
@@ -70,8 +93,10 @@ class Recorder:
         recording: bool,
         observation: Observation | None = None,
     ) -> None:
-        """With `observation`, the speed and each placing of the car are recorded too."""
+        """With `observation`, the speed, laps, crashes and each placing of the car are recorded too."""
         self._placed |= observation is not None and bool(observation.first[0])
+        if observation is not None:
+            self._laps.watch(observation)
         if not recording:
             return
         if image is None:
@@ -87,7 +112,9 @@ class Recorder:
             if self.problem or self._closing:
                 self.dropped += 1
             else:
-                self._queue(Moment(image.copy(), capture_time, mode, *commands, self._placed, speed))
+                self._queue(
+                    Moment(image.copy(), capture_time, mode, *commands, self._placed, speed, *self._laps.take())
+                )
                 self._placed = False
 
     def erase_last(self, seconds: float) -> int:

@@ -33,6 +33,8 @@ class Entry(NamedTuple):
     session: str = ""
     first: bool = False
     side_images: tuple[str, str] | None = None
+    lap: tuple[float, float] = _UNKNOWN
+    """A lap time and a count of departures."""
 
 
 @dataclass
@@ -79,6 +81,8 @@ class Recording:
         """`user`, `local_angle` or `local`; empty where unknown."""
         self.speed = np.array([entry.speed for entry in entries], np.float32)
         """In m/s, NaN where unknown."""
+        self.lap_times, self.departures = _pairs([entry.lap for entry in entries]).T
+        """What a simulator saw end since the previous frame: a lap, and how many crashes. NaN if no lap or unknown."""
         self._side_images = [entry.side_images for entry in entries]
 
         starts = [entry.first or entry.session != entries[max(i - 1, 0)].session for i, entry in enumerate(entries)]

@@ -15,6 +15,7 @@ from vehicle.settings import Settings
 MANIFEST, IMAGES = "manifest.json", "images"
 INDEX, SESSION, TIMESTAMP = "_index", "_session_id", "_timestamp_ms"
 CAPTURE_TIME, FIRST, SPEED = "cam/time", "cam/first", "enc/speed"
+LAP_TIME, DEPARTURES = "lap/time", "lap/departures"
 STICK_STEERING, STICK_THROTTLE = "stick/angle", "stick/throttle"
 """The person's command. `user/angle` and `user/throttle`, which Donkeycar trains on, are those of whoever drove."""
 ORIGIN_KEY, ORIGIN_VERSION = "kiang", 1
@@ -31,6 +32,8 @@ MOMENT_TYPES = {
     channels.THROTTLE: "float",
     FIRST: "boolean",
     SPEED: "float",
+    LAP_TIME: "float",
+    DEPARTURES: "float",
 }
 """In the order of `Moment`."""
 CHANNEL_TYPES = MOMENT_TYPES | {channels.USER_STEERING: "float", channels.USER_THROTTLE: "float"}

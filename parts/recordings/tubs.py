@@ -140,6 +140,7 @@ def _entry(index: int, record: Record) -> Entry | None:
         speed=_number(record.get(tub.SPEED)),
         session=sys.intern(str(record.get(tub.SESSION))),
         first=record.get(tub.FIRST) is True,
+        lap=(_number(record.get(tub.LAP_TIME)), _number(record.get(tub.DEPARTURES))),
     )
 
 

@@ -42,6 +42,10 @@ class Moment(NamedTuple):
     first: bool = False
     """The car has just been placed."""
     speed: float | None = None
+    lap_time: float | None = None
+    """Of a lap that has ended since the previous moment."""
+    departures: int | None = None
+    """Crashes since the previous moment, in a world that reports them."""
 
 
 class TubWriter:
