@@ -65,8 +65,8 @@ class Race:
             raise KiangError("one pilot object cannot drive two cars; load it once for each")
         request = replace(request or WorldRequest(), cars=len(entries), seed=seed)
         self._world = open_shared_track(world, request, traffic, rate_hz)
-        self.rate_hz = rate_hz
-        self._referee = Referee(self._world.info, EpisodeRules(), lambda move: np.zeros(len(entries)))
+        self.info = self._world.info
+        self._referee = Referee(self.info, EpisodeRules(), lambda move: np.zeros(len(entries)))
         self.commands = np.zeros((len(entries), 2), np.float32)
         self.percepts: list[Percept | None] = [None] * len(entries)
         self.plans: list[np.ndarray | None] = [None] * len(entries)
@@ -91,12 +91,12 @@ class Race:
         if self.laps is None:
             return False
         times = [sum(laps) for laps in self._lap_times if len(laps) == self.laps]
-        longest = self.laps * self._world.course / (_SLOWEST_PACE * self._world.info.car.top_speed)
+        longest = self.laps * self._world.course / (_SLOWEST_PACE * self.info.car.top_speed)
         return len(times) == len(self.pilots) or self.seconds > (_LAST_FINISH * min(times) if times else longest)
 
     def swap(self, car: int, pilot: Pilot) -> None:
         """Hand a car to another pilot, as it drives."""
-        pilot.start(replace(self._world.info, cars=1))
+        pilot.start(replace(self.info, cars=1))
         self.pilots[car] = pilot
 
     def step(self) -> None:

@@ -1,8 +1,8 @@
-"""What every training run keeps, however its experience is gathered: logs, the best pilot, and a checkpoint."""
+"""What every training run keeps, however its experience is gathered: logs, the best pilot, and checkpoints."""
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,11 +12,12 @@ from controllers.learned_pilot import LearnedPilot
 from controllers.learning.checkpoint import read_checkpoint, write_checkpoint
 from controllers.learning.learner import Learner
 from controllers.learning.messages import Message, State
+from controllers.learning.run_files import add_metrics, keep_checkpoint, rewind
 from controllers.learning.tally import describe
 from vehicle.budget import Budget, run_folder, unfinished
 from vehicle.errors import KiangError
 
-_CHECKPOINT_SECONDS = 10.0
+_CHECKPOINT_SECONDS, _PILOT_SECONDS, _METRICS_SECONDS = 10.0, 2.0, 0.5
 
 
 class Run:
@@ -43,8 +44,10 @@ class Run:
         else:
             unfinished(out).unlink(missing_ok=True)
             self._spare_out = out.exists()
+        rewind(out, budget.steps_done)
         self.log = SummaryWriter(str(run_folder(out)), purge_step=budget.steps_done)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
+        self._pilot_due = self._metrics_due = 0.0
 
     def __enter__(self) -> Self:
         self.budget.__enter__()
@@ -59,11 +62,22 @@ class Run:
         self.budget.spend(steps, f"{self.budget.steps_done + steps:,} steps, {describe(driving)}")
         self._record("driving", driving)
         self._record("learning", metrics)
+        if time.monotonic() >= self._metrics_due or self.budget.over:
+            add_metrics(self.out, self.budget, {"driving": driving, "learning": metrics})
+            self._metrics_due = time.monotonic() + max(_METRICS_SECONDS, self.budget.seconds / 1000)
+
+    def keep_if_due(self, current_pilot: Callable[[], LearnedPilot]) -> None:
+        """Keep a numbered pilot every few seconds, for `eval` and the garage."""
+        if (started := time.monotonic()) >= self._pilot_due:
+            keep_checkpoint(self.out, self.budget.steps_done, current_pilot())
+            self._pilot_due = _next_save(started, _PILOT_SECONDS)
 
     def offer(self, pilot: LearnedPilot, validation: dict[str, Any] | None) -> None:
         """Keep `pilot` if it is the best yet: fewest failures, then highest return. No validation ranks lowest."""
         if validation:
             self._record("validation", validation)
+            add_metrics(self.out, self.budget, {"validation": validation})
+        keep_checkpoint(self.out, pilot.made.get("steps", self.budget.steps_done), pilot)
         if self.best and (validation is None or _merit(validation) < _merit(self.best)):
             return
         self.best = validation
@@ -74,8 +88,7 @@ class Run:
         if (started := time.monotonic()) < self._checkpoint_due:
             return False
         self.checkpoint(learner)
-        # However large the buffer, saving takes under a fiftieth of the time.
-        self._checkpoint_due = started + max(_CHECKPOINT_SECONDS, 50 * (time.monotonic() - started))
+        self._checkpoint_due = _next_save(started, _CHECKPOINT_SECONDS)
         return True
 
     def checkpoint(self, learner: Learner, pilot_digest: str | None = None) -> None:
@@ -123,6 +136,11 @@ def checkpoint_of(pilot: Path) -> Message | None:
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _next_save(started: float, seconds: float) -> float:
+    """However large the file, saving it takes under a fiftieth of the time."""
+    return started + max(seconds, 50 * (time.monotonic() - started))
 
 
 def _merit(validation: Mapping[str, Any]) -> tuple[float, float]:

@@ -68,6 +68,7 @@ def train(
             elif validating and validating.done():
                 run.offer(*validating.result())
                 validating = None
+            run.keep_if_due(lambda: apprentice.pilot(budget.steps_done))
             run.checkpoint_if_due(learner)
         if validating:
             run.offer(*validating.result())
