@@ -8,6 +8,7 @@ from pydantic import Field
 from controllers.actions import ACTION_SIZE, Actions, SteeringAverage
 from controllers.history import CommandHistory
 from controllers.lookout import REASONS, Lookout, Trouble
+from controllers.translation import Translation
 from srl.encoder import Encoder
 from srl.graph import Graph
 from vehicle.bundle import Bundle
@@ -62,6 +63,7 @@ class LearnedPilot(StoredPilot):
 
     def start(self, world: WorldInfo) -> None:
         self._world = world
+        self._translation = Translation(self.shape.car, world)
         self._history = CommandHistory(world.cars, self.shape.history, self.shape.rate_hz)
         self._average = SteeringAverage(world.cars, self.shape.actions.steering_average, self.shape.rate_hz)
         self._lookout, self.trouble = Lookout(world.cars), None
@@ -71,7 +73,8 @@ class LearnedPilot(StoredPilot):
         return self.encoder.perceive(observation.need("frame"), self._world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
-        commands = self.drive(observation, percept, applied)
+        applied = self._translation.from_car(applied)
+        commands = self._translation.onto_car(self.drive(observation, percept, applied))
         if self.shape.lookout and percept:
             troubles = self._lookout.watch(observation.time, observation.first, percept, applied[:, THROTTLE])
             commands[troubles != Trouble.NONE, THROTTLE] = 0

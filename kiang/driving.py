@@ -54,10 +54,18 @@ class DriveOptions:
     save_unfamiliar: Path | None = None
 
 
-def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
-    """Drive until stopped, and return the summary. A fault raises KiangError, after the car has been stopped."""
+def run_drive(
+    options: DriveOptions,
+    request: WorldRequest,
+    pilot: Pilot | None = None,
+    equip: Callable[[Drive], None] = lambda drive: None,
+) -> dict[str, Any]:
+    """Drive until stopped, and return the summary. A fault raises KiangError, after the car has been stopped.
+
+    `pilot` drives in place of the one that the options name, and `equip` adds parts before the start.
+    """
     config = request.config or load_config()
-    pilot = load_pilot(options.pilot) if options.pilot else None
+    pilot = pilot or (load_pilot(options.pilot) if options.pilot else None)
     request = replace(request, config=config, pilot_view=pilot.view if pilot else None)
     with (
         ExitStack() as last,
@@ -88,6 +96,7 @@ def run_drive(options: DriveOptions, request: WorldRequest) -> dict[str, Any]:
             add_link(drive, config, request.config_path.parent)
         if world.info.physical and options.arm:
             drive.add(TimedArming(drive.controls.safety, pilot))
+        equip(drive)
         console.tell("Ready: disarmed" if world.info.physical else f"Driving in {world.info.name}")
         console.status = drive.controls.status
         with suppress(KeyboardInterrupt), prompt_loop():
