@@ -35,6 +35,8 @@ class WorldRequest:
     """False if nothing will look at the camera, so that a simulator need not draw it."""
     rays: bool = True
     """False if nothing will use range rays. A request for a `view` gets none either."""
+    frame_skip: int = 1
+    """A game that is slow to draw may hold each command for this many frames."""
     pilot_view: View | None = None
     """Frames stay whole pictures, but a camera that has a choice shows the same part of its sensor as this."""
     car: Car | None = None
@@ -118,6 +120,12 @@ def _udacity(name: str, request: WorldRequest) -> World:
     return UdacityWorld(name, settings, max_cte=request.max_cte, sim_path=request.sim_path)
 
 
+def _linked_car(name: str, request: WorldRequest) -> World:
+    from sim_bridge.link.world import LinkedCar
+
+    return LinkedCar(name)
+
+
 def _car_racing(name: str, request: WorldRequest) -> World:
     from sim_bridge.carracing import CarRacing
 
@@ -135,6 +143,7 @@ WORLDS: dict[str, tuple[str, Callable[[str, WorldRequest], World]]] = {
     "replay:REC": (r"replay:.+", _replay),
     "donkey://HOST:PORT/SCENE": (r"donkey(://|-|:).*", _donkey),
     "udacity://HOST:PORT": (r"udacity(://.*)?", _udacity),
+    "link://HOST": (r"link:.*", _linked_car),
     "carracing": (r"carracing(-v3)?(:discrete|:continuous)?", _car_racing),
 }
 

@@ -32,6 +32,14 @@ _MOST_BACKLOG = 200
 _RECENT_LAPS = 3
 
 
+def moment_message(moment: Experience, steps: int, tally: Tally) -> Message:
+    return Message({"is": "moment", "steps": steps, "driving": tally.summary()}, moment._asdict())
+
+
+def end_message(interrupted: bool, trouble: str | None) -> Message:
+    return Message({"is": "end", "interrupted": interrupted, "trouble": trouble}, {})
+
+
 class Driver:
     """The end that drives. It needs no PyTorch, and never waits for the learner once it has begun."""
 
@@ -52,14 +60,13 @@ class Driver:
         """Call it after each command has gone, so that it delays none. New weights take effect at the next frame."""
         assert self.explorer
         self._tally.watch(step)
-        header = {"is": "moment", "steps": len(applied), "driving": self._tally.summary()}
-        self._streams.send(Message(header, self.explorer.experience(step, applied)._asdict()))
+        self._streams.send(moment_message(self.explorer.experience(step, applied), len(applied), self._tally))
         self._steps_left -= len(applied)
         self.listen(0)
 
     def end(self, interrupted: bool = False, trouble: str | None = None) -> None:
         """Ask the learner to save and finish."""
-        self._streams.send(Message({"is": "end", "interrupted": interrupted, "trouble": trouble}, {}))
+        self._streams.send(end_message(interrupted, trouble))
 
     def listen(self, seconds: float) -> None:
         """Take in what the learner has sent, waiting up to `seconds` for the first of it."""
@@ -81,13 +88,15 @@ class Driver:
                     raise KiangError(header["message"])
 
 
-def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run") -> Path:
-    """The end that learns. Returns where the pilot is.
+def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run", truth_size: int | None = None) -> Path:
+    """The end that learns. Returns where the pilot is. `truth_size` is for moments whose truth is not telemetry.
 
     Trying each pilot out would cost real time, so it keeps the latest, which the falling learning rate has settled.
     """
     recipe, budget = apprentice.recipe, run.budget
-    learner = apprentice.learner(len(MIRRORED_TELEMETRY) if recipe.critic_sees == "telemetry" else 0, run.saved_state)
+    if truth_size is None:
+        truth_size = len(MIRRORED_TELEMETRY) if recipe.critic_sees == "telemetry" else 0
+    learner = apprentice.learner(truth_size, run.saved_state)
     steps_left = budget.steps and budget.steps - budget.steps_done
     begin = {"is": "begin", "seed": apprentice.seed + budget.steps_done, "steps": steps_left}
     streams.send(Message(begin, {"actor": np.frombuffer(apprentice.pilot(0).actor.model, np.uint8)}))
@@ -112,6 +121,7 @@ def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run") -> Path:
             if time.monotonic() >= weights_due:
                 streams.send(Message({"is": "weights"}, dict(apprentice.weights())))
                 weights_due = time.monotonic() + _WEIGHTS_SECONDS
+                run.keep_if_due(lambda: apprentice.pilot(budget.steps_done))
                 if run.checkpoint_if_due(learner):
                     run.offer(apprentice.pilot(budget.steps_done), None)
         if trouble or not budget.steps_done:
