@@ -1,12 +1,13 @@
 """Evaluating a pilot in a world given by name."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from controllers.evaluation import Episode, evaluate, summarise
-from kiang.worlds import WorldRequest, open_world
+from kiang.worlds import WorldRequest, is_built_in, open_world
 from sim_bridge.rewards import ProgressReward
 from vehicle.budget import progress_bar
 from vehicle.episodes import EpisodeRules, Transition
@@ -48,24 +49,31 @@ def evaluate_pilot(
     *,
     seconds: float | None = None,
     request: WorldRequest | None = None,
+    watch: Callable[[World, Observation], None] | None = None,
+    label: str = "Episodes",
 ) -> dict[str, Any]:
-    """Drive one lap, from rest, in each episode, for at most `seconds`. Returns what `kiang eval --json` prints.
+    """Drive one lap, from rest, in each episode, for at most `seconds`. `watch` is shown every observation.
 
     Where no laps are reported, a clean episode is one that lasts until the time limit without crashing or crawling.
     Where not even a crash is reported, `clean` is None.
     """
-    cars = min(episodes or _EPISODES, _MOST_CARS)
-    with open_world(world, replace(request or WorldRequest(), cars=cars, seed=seed, view=pilot.view)) as opened:
+    episodes, request = episodes or usual_episodes(world), request or WorldRequest()
+    frames = request.frames and pilot.view is not None
+    request = replace(request, cars=min(episodes, _MOST_CARS), seed=seed, view=pilot.view, frames=frames)
+    with open_world(world, request) as opened:
         info, scorer = opened.info, _Scorer(must_judge=seconds is None)
         if info.physical:
             raise KiangError("eval needs a simulator to judge the laps; run the car with `kiang drive`")
-        episodes, rules = (
-            episodes or (_OUTSIDE_EPISODES if info.episode_seconds else _EPISODES),
-            _rules(opened, seconds),
-        )
-        with progress_bar("Episodes", episodes) as bar:
+        rules = _rules(opened, seconds)
+
+        def reward(move: Transition) -> np.ndarray:
+            if watch:
+                watch(opened, move.after)
+            return scorer(move)
+
+        with progress_bar(label, episodes) as bar:
             try:
-                results = evaluate(opened, pilot, episodes, rules, scorer, lambda n: bar.update(n - bar.n))
+                results = evaluate(opened, pilot, episodes, rules, reward, lambda n: bar.update(n - bar.n))
             except WorldEnded:
                 raise KiangError(f"{info.name} ran out of frames; for a recording, use `kiang predict`") from None
 
@@ -73,12 +81,22 @@ def evaluate_pilot(
     judged_by = "laps" if seen.laps is not None else "time" if seen.crashed is not None else None
     if judged_by == "time":
         results = [_timed(episode, _SLOWEST_TIMED_RUN * info.car.top_speed) for episode in results]
-    summary = summarise(results) | {"judged_by": judged_by, "episode_seconds": rules.max_seconds}
+    summary = summarise(results) | {
+        "clean_episodes": [number for number, episode in enumerate(results) if episode.clean],
+        "failed_episodes": [number for number, episode in enumerate(results) if episode.failed],
+        "judged_by": judged_by,
+        "episode_seconds": rules.max_seconds,
+        "own_score": seen.score is not None,
+    }
     if judged_by is None:
         summary |= {"clean": None, "failed": None}
     if seen.score is None and seen.progress is None:
         summary["mean_return"] = None
     return summary
+
+
+def usual_episodes(world: str) -> int:
+    return _EPISODES if is_built_in(world) else _OUTSIDE_EPISODES
 
 
 def describe(results: dict[str, Any]) -> str:
@@ -89,8 +107,10 @@ def describe(results: dict[str, Any]) -> str:
     text = f"{results['clean']} of {results['episodes']} episodes clean"
     if results["judged_by"] == "time":
         text += f" ({results['episode_seconds']:g} s without a crash, as this world reports no laps)"
-    if laps := sorted(results["lap_times"]):
-        text += f", median lap {laps[len(laps) // 2]:.2f} s, best {laps[0]:.2f} s"
+    if laps := results["lap_times"]:
+        text += f", median lap {np.median(laps):.2f} s, best {min(laps):.2f} s"
+    if ratio := results.get("lap_over_ideal"):
+        text += f", {ratio:.2f}x the racing line's time"
     if results["mean_speed"] is not None:
         text += f", {results['mean_speed']:.2f} m/s"
     if unfinished := results["episodes"] - results["clean"] - results["failed"]:

@@ -10,6 +10,7 @@ from kiang.worlds import WorldRequest, open_shared_track
 from vehicle.episodes import EpisodeRules, Referee
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept, Pilot
+from vehicle.view import View
 from vehicle.world import Observation, WorldInfo
 
 _SLOWEST_PACE = 0.1  # of the top speed
@@ -88,11 +89,13 @@ class Race:
     @property
     def over(self) -> bool:
         """All have finished, or the rest are hopelessly slow."""
-        if self.laps is None:
-            return False
-        times = [sum(laps) for laps in self._lap_times if len(laps) == self.laps]
-        longest = self.laps * self._world.course / (_SLOWEST_PACE * self.info.car.top_speed)
-        return len(times) == len(self.pilots) or self.seconds > (_LAST_FINISH * min(times) if times else longest)
+        return not self._racing().any() or self.seconds > self._time_limit()
+
+    @property
+    def completed(self) -> float:
+        """About how much of the race has been run, from 0 to 1."""
+        last_car = self.observation.need("progress").min() / ((self.laps or np.inf) * self._world.course)
+        return min(max(float(last_car), self.seconds / self._time_limit()), 1.0)
 
     def swap(self, car: int, pilot: Pilot) -> None:
         """Hand a car to another pilot, as it drives."""
@@ -121,10 +124,19 @@ class Race:
     def frame(self, car: int) -> np.ndarray:
         return self.observation.need("frame")[car]
 
+    def photograph(self, car: int, view: View) -> np.ndarray:
+        """The same scene as `frame`, at any size."""
+        return self._world.photograph(car, view)
+
     def standings(self) -> list[Standing]:
         """The leader first."""
         standings = [self._standing(car) for car in range(len(self.pilots))]
         return sorted(standings, key=lambda standing: (standing.finish_time or np.inf, -standing.metres))
+
+    def _time_limit(self) -> float:
+        if times := [sum(laps) for laps in self._lap_times if len(laps) == self.laps]:
+            return _LAST_FINISH * min(times)
+        return (self.laps or np.inf) * self._world.course / (_SLOWEST_PACE * self.info.car.top_speed)
 
     def _racing(self) -> np.ndarray:
         return np.array([len(laps) != self.laps for laps in self._lap_times])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from kiang.outputs import PLOTS, check_output
 from kiang.prediction import steering_correlation
 from kiang.video import webm
 from parts.recordings.progress import tracked
@@ -20,7 +21,6 @@ _MOVIE_WIDTH = 320  # twice a tub's pictures; encoding time grows with the area
 _PANEL_ROW = 18
 _FULL_LOCK = math.radians(50)
 _WHITE, _GREY = (235, 235, 235), (90, 90, 90)
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_PAUSES_MARKED = 100
 
 
@@ -60,8 +60,7 @@ def write_plot(recording: Recording, predicted: np.ndarray | None, frames: range
     """Steering and throttle against driving time, each with its histogram."""
     from matplotlib.figure import Figure
 
-    if out.suffix.lower() not in _PLOT_SUFFIXES:
-        raise KiangError(f"cannot write a plot as {out.name}; end its name with {' or '.join(_PLOT_SUFFIXES)}")
+    check_output(out, PLOTS)
     if out.resolve().parent == recording.image_folder.resolve():
         raise KiangError(f"{out} would be among the recording's own images; name another place with --out")
     drivers = _drivers(recording, predicted)

@@ -1,15 +1,19 @@
-"""`kiang eval`: score a pilot in closed loop."""
+"""`kiang eval`: score pilots in closed loop, and compare them."""
 
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import finite, json_option, report, seed_option
+from kiang.console import PATH, finite, json_option, report, say, seed_option
 from kiang.world_options import world_options
+
+if TYPE_CHECKING:
+    from kiang.scoring.comparison import Row
 
 
 @click.command("eval")
-@click.argument("pilot")
+@click.argument("pilots", nargs=-1, required=True, metavar="PILOT...")
 @click.option("--world", default="sim", help="Where to drive. `sim` is the unseen loops.")
 @click.option(
     "--episodes",
@@ -22,13 +26,70 @@ from kiang.world_options import world_options
     callback=finite,
     help="An episode's time limit.  [default: the world's own]",
 )
+@click.option("--person", "people", type=PATH, multiple=True, metavar="REC", help="Add a person's recorded drive.")
+@click.option("--baseline/--no-baseline", default=None, help="Add a random pilot.  [default: in a comparison]")
+@click.option(
+    "--best", type=PATH, metavar="FILE", help="Pick the best pilot on other episodes, save it here, score it."
+)
+@click.option("--plot", type=PATH, metavar="FILE", help="Draw the results, as .png, .svg or .pdf.")
+@click.option("--video", type=PATH, metavar="FILE", help="Film the pilots side by side, as .webm.")
+@click.option("--show", "shown", type=click.IntRange(0), default=0, help="The episode in the plot and the video.")
 @world_options
 @seed_option
 @json_option
-def command(pilot: str, as_json: bool, **options: Any) -> None:
-    """Count a pilot's clean laps, and time them."""
-    from kiang.evaluation import describe, evaluate_pilot
-    from kiang.pilots import load_pilot
+def command(
+    pilots: tuple[str, ...],
+    people: tuple[Path, ...],
+    baseline: bool | None,
+    best: Path | None,
+    plot: Path | None,
+    video: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Count pilots' clean laps and time them, all on the same episodes.
 
-    results = evaluate_pilot(load_pilot(pilot), **options)
-    report(results, describe(results), as_json)
+    A PILOT is a file or a built-in name, `random`, FILE.run for all of a run's checkpoints, or FILE@STEP for one.
+    """
+    from kiang.evaluation import describe
+    from kiang.outputs import PLOTS, VIDEOS, check_output
+    from kiang.scoring.comparison import Trial
+    from kiang.scoring.films import film_comparison
+    from kiang.scoring.lineup import RANDOM, line_up
+    from kiang.scoring.tables import comparison_table
+
+    for path, suffixes in ((best, (".pilot",)), (plot, PLOTS), (video, VIDEOS)):
+        if path:
+            check_output(path, suffixes)
+    if plot:
+        from kiang.scoring.plots import plot_comparison
+
+    trial, entries = Trial(filming=video is not None, **options), line_up(pilots, options["seed"])
+    recorded = [trial.replay(path) for path in people]
+    choice, texts = {}, []
+    if best:
+        name, pilot, candidates = trial.pick(entries)
+        pilot.save(best)
+        entries, choice = [(name, pilot)], {"picked": name, "candidates": [row.as_json() for row in candidates]}
+        texts = [
+            comparison_table(choice["candidates"]),
+            f"On those validation episodes {name} is best. Saved as {best}.",
+        ]
+    alone = len(entries) == 1
+    if (not alone or bool(people) if baseline is None else baseline) and RANDOM not in map(str.lower, pilots):
+        entries += line_up([RANDOM], trial.seed)
+
+    rows: list[Row] = [trial.drive(name, pilot) for name, pilot in entries] + recorded
+    everyone = [row.as_json() for row in rows]
+    texts.append(comparison_table(everyone) if len(rows) > 1 else describe(rows[0].results))
+    report(
+        (rows[0].results if alone else {}) | choice | ({"pilots": everyone} if len(rows) > 1 else {}),
+        "\n\n".join(texts),
+        as_json,
+    )
+    if plot:
+        plot_comparison(rows, f"{trial.world}, seed {trial.seed}", trial.shown, plot)
+        say(f"Plotted in {plot}")
+    if video:
+        film_comparison(rows, f"Episode {trial.shown}", video)
+        say(f"Filmed in {video}")

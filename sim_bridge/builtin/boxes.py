@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sim_bridge.builtin.compiled import helper, kernel, record
+from sim_bridge.builtin.paints import paint_of
 from vehicle.world import RAY_ANGLES
 
 BOX = record("x y cos sin half_length half_width along offset speed cruise red green blue", "owner absent")
@@ -16,20 +17,13 @@ BOX = record("x y cos sin half_length half_width along offset speed cruise red g
 NOBODY = -1
 HALF_LENGTH, HALF_WIDTH = 0.75, 0.45
 """Of a car's body, in wheelbases."""
-PAINTS = np.array(
-    [
-        *[(230, 57, 70), (66, 135, 245), (250, 190, 40), (60, 190, 110), (180, 100, 230), (255, 130, 40)],
-        *[(50, 200, 210), (245, 120, 180), (170, 210, 60), (150, 100, 60), (235, 235, 235), (40, 70, 160)],
-    ],
-    np.uint8,
-)
 _SIGHT = 8.0  # metres along the lane
 _ALONGSIDE = 3.0  # a car is reported until it is this many of its half lengths behind
 _BOUNCE = 0.2
 
 
 def paint(boxes: np.ndarray, numbers: np.ndarray) -> None:
-    boxes["red"], boxes["green"], boxes["blue"] = np.moveaxis(PAINTS[numbers % len(PAINTS)] / 255, -1, 0)
+    boxes["red"], boxes["green"], boxes["blue"] = np.moveaxis(paint_of(numbers) / 255, -1, 0)
 
 
 @kernel

@@ -1,14 +1,15 @@
 """The built-in simulator as a world."""
 
+import functools
 import math
 
 import numpy as np
 
-from sim_bridge.builtin.boxes import BOX, block_rays, find_nearest, touch
+from sim_bridge.builtin.boxes import BOX, HALF_LENGTH, HALF_WIDTH, NOBODY, block_rays, find_nearest, touch
 from sim_bridge.builtin.chance import Chance
 from sim_bridge.builtin.conditions import CONDITIONS
 from sim_bridge.builtin.dynamics import BODY, advance
-from sim_bridge.builtin.grounds import open_grounds
+from sim_bridge.builtin.grounds import EndlessRoad, open_grounds
 from sim_bridge.builtin.picture.looks import LOOK
 from sim_bridge.builtin.picture.renderer import Renderer
 from sim_bridge.builtin.picture.styles import blind
@@ -28,6 +29,7 @@ MAX_CARS = 100_000
 _ASTRAY = 4.0
 _GRACE_METRES = 0.3
 _TRAFFIC_STARTS = (4.0, 28.0)  # metres down the road
+_photographer = functools.lru_cache(4)(Renderer)
 
 
 class Simulator(World):
@@ -99,6 +101,30 @@ class Simulator(World):
     def car(self, car: int = 0) -> Car:
         """The dynamics that were drawn for a car's episode."""
         return self.info.car.model_copy(update=dict(zip(Car.model_fields, self._cars[car].tolist(), strict=True)))
+
+    def size(self, car: int = 0) -> tuple[float, float]:
+        """The length and width of a car's body."""
+        wheelbase = float(self._cars["wheelbase"][car])
+        return 2 * HALF_LENGTH * wheelbase, 2 * HALF_WIDTH * wheelbase
+
+    @property
+    def endless(self) -> bool:
+        """Whether the road is made as it is driven, so that `track` is only the stretch round the car."""
+        return isinstance(self._grounds, EndlessRoad)
+
+    def laps_whole_track(self, car: int = 0) -> bool:
+        return bool(self._courses[car] == self._grounds.atlas.sheets["length"][self._places["slot"][car]])
+
+    def photograph(self, car: int, view: View) -> np.ndarray:
+        """What a car's camera sees now, whatever the pilots are shown. It has no noise, which would bloat a film."""
+        one = slice(car, car + 1)
+        mounts, looks = self._mounts_and_looks(self._chance(one))
+        looks["noise"] = 0
+        boxes = self._boxes[[car % len(self._boxes)]]
+        boxes["absent"] |= boxes["owner"] == car
+        boxes["owner"] = NOBODY
+        where = (self._grounds.atlas, self._places["slot"][one], self._bodies[one])
+        return _photographer(view).draw(*where, mounts, looks, self._ages[one], boxes)[0][0]
 
     def outlines(self, car: int = 0) -> np.ndarray:
         """The cars that can be hit on a car's track, as rows of x, y, heading, length and width."""
@@ -210,14 +236,10 @@ class Simulator(World):
     def _place(self, cars: np.ndarray) -> None:
         self._to_place[cars] = False
         self._episodes[cars] += self.info.cars
-        chance = Chance(f"{self._purpose} {self._seed}", self._episodes[cars])
+        chance = self._chance(cars)
         self._cars[cars] = self._variety.cars(self.info.car, chance)
         if self._renderer:
-            self._mounts[cars] = self._variety.mounts(self._camera, chance)
-            looks = self._conditions.looks(chance)
-            if self._starts.lost:
-                blind(looks, chance, self._starts.lost)
-            self._looks[cars] = looks
+            self._mounts[cars], self._looks[cars] = self._mounts_and_looks(chance)
         if self._variety.frame_period and self.info.cars > 1:
             self._periods[cars] = self._variety.periods(self.info.rate_hz, chance)
 
@@ -238,6 +260,15 @@ class Simulator(World):
         for table in (self._laps, self._lap_started, self._lap_times, self._ideal_lap_times):
             table[cars] = 0
         self._add_traffic(cars, chance, point["half_width"])
+
+    def _chance(self, cars: np.ndarray | slice) -> Chance:
+        return Chance(f"{self._purpose} {self._seed}", self._episodes[cars])
+
+    def _mounts_and_looks(self, chance: Chance) -> tuple[np.ndarray, np.ndarray]:
+        looks = self._conditions.looks(chance)
+        if self._starts.lost:
+            blind(looks, chance, self._starts.lost)
+        return self._variety.mounts(self._camera, chance), looks
 
     def _set_down(
         self, cars: np.ndarray, slots: np.ndarray, index: np.ndarray, offset: np.ndarray, askew: np.ndarray | float

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sim_bridge.builtin.boxes import BOX, HALF_LENGTH, HALF_WIDTH, NOBODY, PAINTS, paint
+from sim_bridge.builtin.boxes import BOX, HALF_LENGTH, HALF_WIDTH, NOBODY, paint
 from sim_bridge.builtin.chance import Chance
 from sim_bridge.builtin.compiled import kernel
+from sim_bridge.builtin.paints import PAINT_COUNT
 from vehicle.car import Car
 
 _PACES = (0.15, 0.3)  # shares of the nominal car's top speed
@@ -24,7 +25,7 @@ def new_traffic(chance: Chance, count: int, car: Car, first: float, last: float,
     across = np.linspace(-1, 1, count)[chance.uniform("traffic lines", count).argsort(axis=1)]
     boxes["offset"] = across * np.maximum(half_width - HALF_WIDTH * car.wheelbase, 0)[:, None]
     boxes["cruise"] = boxes["speed"] = car.top_speed * np.interp(chance.uniform("traffic paces", count), (0, 1), _PACES)
-    paint(boxes, (len(PAINTS) * chance.uniform("traffic paints", count)).astype(int))
+    paint(boxes, (PAINT_COUNT * chance.uniform("traffic paints", count)).astype(int))
     return boxes
 
 

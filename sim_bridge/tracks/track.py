@@ -28,6 +28,11 @@ class Track:
         rows = path.resample(path.smooth(rows, closed, sigma=1.5), closed, spacing)
         return cls(rows[:, :2], rows[:, 2], closed)
 
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points of the lane's left edge, and of its right."""
+        left = self.half_width[:, None] * np.column_stack([-np.sin(self.heading), np.cos(self.heading)])
+        return self.points + left, self.points - left
+
     def ideal_speed(self, top_speed: float, grip: float) -> float:
         """The mean speed of a flying lap along the centre line, at the limit of the car."""
         return float(1 / np.mean(1 / path.speed_profile(self.curvature, self.spacing, self.closed, top_speed, grip)))
