@@ -17,7 +17,8 @@ def add_agent_view(drive: Drive, save_unfamiliar: Path | None = None) -> AgentVi
     recorder = Recorder(save_unfamiliar, controls.world) if save_unfamiliar else None
     view = AgentView(controls, recorder)
     condition = None if recorder else channels.WATCHED
-    drive.add(view, [channels.PERCEPT], [channels.DECODED, channels.UNFAMILIAR], run_condition=condition)
+    outputs = [channels.DECODED, channels.ROAD, channels.UNFAMILIAR]
+    drive.add(view, [channels.PERCEPT], outputs, run_condition=condition)
     if recorder:
         drive.add(recorder, [*MOMENT, channels.UNFAMILIAR, channels.OBSERVATION])
     return view

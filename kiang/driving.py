@@ -128,9 +128,9 @@ def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig, config
 
 
 def _save_trim(config_path: Path, trim: float) -> None:
-    from vehicle.config_file import update_config
+    from vehicle.config_file import save_trim
 
-    update_config(config_path, {"steering": {"trim": trim}})
+    save_trim(config_path, trim)
 
 
 def _pilot_choices(given: str | None, folder: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
@@ -170,7 +170,8 @@ def add_phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConf
     """It shows the camera beside the agent's view, which must have been added already."""
     page = _phone_page(drive, listen, config)
     painter = LaneOverlay(drive.controls.seat, drive.controls.world.camera)
-    drive.add(painter, [channels.IMAGE, channels.PERCEPT], [channels.OVERLAID], run_condition=channels.WATCHED)
+    seen = [channels.IMAGE, channels.PERCEPT, channels.ROAD]
+    drive.add(painter, seen, [channels.OVERLAID], run_condition=channels.WATCHED)
     drive.add(page, list(_FEEDS.values()), [channels.WATCHED], threaded=True)
     return page
 

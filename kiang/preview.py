@@ -1,18 +1,19 @@
 """Shows what a pilot would make of a track, from a recording of it, before the car ever moves."""
 
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kiang.prediction import predict, steering_correlation
+from kiang.prediction import predictions, steering_correlation
 from kiang.recording_pictures import write_movie
 from parts.lane_overlay import LOST, SURE, UNSURE, aiming_advice, overlay, verdict
 from parts.recordings.recording import Recording
 from srl.encoder import Encoder
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
-from vehicle.world import WorldInfo
 
 _SHORTEST_STRETCH = 0.5
 _STRETCHES_LISTED = 8
@@ -23,16 +24,20 @@ def preview(pilot: Pilot, recording: Recording, frames: range, out: Path) -> dic
     encoder: Encoder | None = getattr(pilot, "encoder", None)
     if encoder is None or not encoder.shape.lane_size:
         raise KiangError("this pilot's encoder learned no lane; `kiang tub movie --pilot` shows its steering")
-    world, words, horizons = WorldInfo("preview", camera=recording.camera), [], []
+    commands, percepts = np.zeros((len(recording), 2), np.float32), []
+    for i, (command, percept) in enumerate(islice(predictions(pilot, recording), frames.stop)):
+        commands[i] = command
+        if percept and i in frames:
+            percepts.append(replace(percept, frame=np.empty(0)))  # a long recording's pictures would fill the memory
+    words, unfilmed = [verdict(percept).word for percept in percepts], iter(percepts)
+    horizons = [float(seen.horizon[0]) for seen in percepts if seen.horizon is not None and verdict(seen) is not LOST]
 
     def with_lane(frame: np.ndarray) -> np.ndarray:
-        percept = encoder.perceive(frame[None], world)
-        words.append(verdict(percept).word)
-        if percept.horizon is not None and words[-1] != LOST.word:
-            horizons.append(float(percept.horizon[0]))
-        return overlay(frame, recording.camera, encoder, percept)
+        percept = next(unfilmed)
+        _, road = encoder.decode(percept.latent)
+        assert road is not None
+        return overlay(frame, recording.camera, encoder.shape.view, percept, road[0])
 
-    commands = predict(pilot, recording)
     write_movie(recording, commands, frames, out, with_lane)
     part = slice(frames.start, frames.stop)
     return {

@@ -1,5 +1,7 @@
 """What the pilot's encoder keeps of each frame, and whether that is too little."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -16,34 +18,44 @@ _ENLARGED = 4
 _WORTH_MENTIONING = 0.02
 
 
-def decoded(encoder: Encoder, percept: Percept) -> tuple[np.ndarray, float]:
-    """What the encoder kept of the first car's frame, and its error as a multiple of the validation frames'."""
+class Decoded(NamedTuple):
+    picture: np.ndarray
+    road: np.ndarray | None
+    """How surely each pixel is lane."""
+    strangeness: float
+    """The picture's error, as a multiple of the validation frames'."""
+
+
+def decoded(encoder: Encoder, percept: Percept) -> Decoded:
+    """What the encoder kept of the first car's frame."""
     [picture], road = encoder.decode(percept.latent)
     error = np.sqrt(np.mean(np.square(picture.astype(np.float32) - percept.frame[0]))) / 255
     usual = encoder.made.get("validation", {}).get("picture_rmse", np.inf)
-    return picture if road is None else tint_road(picture, road[0]), float(error / usual)
+    if road is None:
+        return Decoded(picture, None, float(error / usual))
+    return Decoded(tint_road(picture, road[0]), road[0], float(error / usual))
 
 
 class AgentView:
-    """Runs after the actuator. Percept in; out come the decoded latent and whether the frame is unfamiliar."""
+    """Runs after the actuator. Percept in; out come the decoded latent, its road, and whether it is unfamiliar."""
 
     def __init__(self, controls: Controls, recorder: Recorder | None = None) -> None:
         """`recorder` is the one that saves the unfamiliar frames."""
         self.frames = self.unfamiliar = 0
         self._controls, self._recorder = controls, recorder
 
-    def run(self, percept: Percept | None) -> tuple[np.ndarray | None, bool]:
+    def run(self, percept: Percept | None) -> tuple[np.ndarray | None, np.ndarray | None, bool]:
         encoder: Encoder | None = getattr(self._controls.seat.pilot, "encoder", None)
         if percept is None or encoder is None:
-            return None, False
-        picture, strangeness = decoded(encoder, percept)
+            return None, None, False
+        picture, road, strangeness = decoded(encoder, percept)
         flagged = strangeness > UNFAMILIAR
         self.frames, self.unfamiliar = self.frames + 1, self.unfamiliar + flagged
         self._controls.readings["unfamiliar frames"] = str(self.unfamiliar)
         picture = cv2.resize(picture, None, fx=_ENLARGED, fy=_ENLARGED)
         if flagged:
             cv2.rectangle(picture, (0, 0), (picture.shape[1] - 1, picture.shape[0] - 1), _FLAG_COLOUR, 2 * _ENLARGED)
-        return picture, flagged
+        return picture, road, flagged
 
     def advice(self) -> str | None:
         """For the end of a drive."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from controllers.lookout import LEAST_CONFIDENCE
 from parts.pilot_parts import PilotSeat
-from srl.encoder import Encoder
 from vehicle.camera import Camera
 from vehicle.pilot import Percept
+from vehicle.view import View
 
 _WIDTH = 320
 _SURE_CONFIDENCE, _SURE_ERROR = 0.8, 0.3
@@ -41,17 +41,16 @@ def aiming_advice(horizon: float, aspect: float) -> str | None:
     return "tilt the camera down" if from_top > _HORIZON_BAND[1] else None
 
 
-def overlay(frame: np.ndarray, camera: Camera | None, encoder: Encoder, percept: Percept) -> np.ndarray:
+def overlay(frame: np.ndarray, camera: Camera | None, view: View, percept: Percept, road: np.ndarray) -> np.ndarray:
     """For an encoder that has a lane. It is drawn on the part of `frame` that the encoder looked at."""
-    view, (_, road) = encoder.shape.view, encoder.decode(percept.latent)
-    assert road is not None and percept.horizon is not None
+    assert percept.horizon is not None
     picture = cv2.resize(frame, (_WIDTH, max(round(_WIDTH * frame.shape[0] / frame.shape[1]), 2 * _MAP_SIZE)))
     rows, columns = view.window(*picture.shape[:2])
     band, judged = picture[rows, columns], verdict(percept)
     size = band.shape[1::-1]
     if view.remaps(camera):  # its pixels are then not the frame's
-        band[:] = cv2.resize(percept.frame[0], size)
-    share = 0.4 * cv2.resize(road[0], size)
+        band[:] = cv2.resize(view.fit(frame, camera), size)
+    share = 0.4 * cv2.resize(road, size)
     band[:] = cv2.blendLinear(np.full_like(band, judged.colour), np.ascontiguousarray(band), share, 1 - share)
 
     horizon = float(percept.horizon[0])
@@ -82,13 +81,13 @@ def _draw_from_above(inset: np.ndarray, percept: Percept, judged: Verdict) -> No
 
 
 class LaneOverlay:
-    """Runs after the actuator. Frame and percept in, the picture for the phone page out."""
+    """Runs after the actuator. Frame, percept and decoded road in, the picture for the phone page out."""
 
     def __init__(self, seat: PilotSeat, camera: Camera | None) -> None:
         self._seat, self._camera = seat, camera
 
-    def run(self, frame: np.ndarray | None, percept: Percept | None) -> np.ndarray | None:
-        encoder: Encoder | None = getattr(self._seat.pilot, "encoder", None)
-        if frame is None or encoder is None or percept is None or percept.lane is None:
+    def run(self, frame: np.ndarray | None, percept: Percept | None, road: np.ndarray | None) -> np.ndarray | None:
+        view = self._seat.pilot.view if self._seat.pilot else None
+        if frame is None or view is None or percept is None or percept.lane is None or road is None:
             return frame
-        return overlay(frame, self._camera, encoder, percept)
+        return overlay(frame, self._camera, view, percept, road)
