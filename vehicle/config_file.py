@@ -9,7 +9,8 @@ from typing import Any
 
 import tomlkit
 
-from vehicle.config import CarConfig, parse_config, read_config_text
+from vehicle.config import CarConfig, load_config, parse_config, read_config_text
+from vehicle.errors import KiangError
 from vehicle.files import replacing
 from vehicle.settings import Settings
 
@@ -39,6 +40,28 @@ def update_config(path: Path, changes: Mapping[str, Mapping[str, Any]]) -> CarCo
                 document.setdefault(table, tomlkit.table())[name] = value
             text = document.as_string()
     return _save(path, text)
+
+
+def save_measurements(path: Path, changes: Mapping[str, Mapping[str, Any]]) -> None:
+    """`update_config` for what took work to find: if it cannot be saved, the error holds it."""
+    try:
+        update_config(path, changes)
+    except (OSError, KiangError) as error:
+        found = "; ".join(
+            f"in [{table}] " + ", ".join(_assignment(*item) for item in values.items() if item[1] is not None)
+            for table, values in changes.items()
+            if any(value is not None for value in values.values())
+        )
+        raise KiangError(f"could not save ({error}); set these by hand: {found}") from error
+
+
+def save_trim(path: Path, trim: float) -> None:
+    """A measured pull includes the trim that the car then had, so it moves along."""
+    config, changes = load_config(path) if path.exists() else CarConfig(), {"steering": {"trim": trim}}
+    if "steering_trim" in config.measured:
+        pull = config.dynamics.steering_trim + trim - config.steering.trim
+        changes["dynamics"] = {"steering_trim": round(min(max(pull, -0.5), 0.5), 3)}
+    update_config(path, changes)
 
 
 def _save(path: Path, text: str) -> CarConfig:

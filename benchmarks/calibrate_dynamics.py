@@ -1,0 +1,61 @@
+"""`kiang calibrate dynamics` on the cars of the independent Donkey rig, against their world files.
+
+KIANG_EVIDENCE=FOLDER KIANG_RIG_PYTHON=PYTHON python -m benchmarks.calibrate_dynamics [--by telemetry camera]
+
+It is the real command with its default drive. From the camera alone, [lens] states the world file's height, pitch and
+field of view, and leaves the distortion at its default. Steering gain is the lock over the wheelbase.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+from tests.rig import Rig
+
+
+def calibrate(folder: Path, world: str, lens: dict[str, float] | None) -> dict:
+    rig = Rig(os.environ["KIANG_RIG_PYTHON"], folder, "donkey", world, "--lockstep", *["--blind"] * bool(lens))
+    try:
+        with tempfile.TemporaryDirectory() as home:
+            config = Path(home, "car.toml")
+            stated = [f"{name} = {lens[name]}" for name in ("height", "pitch_deg", "fov_deg") if lens]
+            config.write_text("\n".join(["[lens]", *stated]))
+            options = ["calibrate", "dynamics", "--world", rig.world, "--config", str(config), "--json"]
+            done = subprocess.run(
+                [sys.executable, "-m", "kiang", *options], stdin=subprocess.DEVNULL, capture_output=True, text=True
+            )
+        return {"untold": done.stderr} if done.returncode else json.loads(done.stdout)
+    finally:
+        rig.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--worlds", nargs="*")
+    parser.add_argument("--by", nargs="*", choices=["telemetry", "camera"], default=["telemetry", "camera"])
+    arguments = parser.parse_args()
+    folder = Path(os.environ["KIANG_EVIDENCE"], "rig")
+    for by in arguments.by:
+        for world in arguments.worlds or sorted(path.stem for path in folder.glob("worlds/*.toml")):
+            truth = tomllib.loads((folder / "worlds" / f"{world}.toml").read_text())
+            car, found = truth["car"], calibrate(folder, world, truth["camera"] if by == "camera" else None)
+            if found["untold"]:
+                print(f"{by:10}{world:14}refused: {found['untold']}")
+                continue
+            gain = found["full_lock_deg"] / found["wheelbase"] / (car["full_lock_deg"] / car["wheelbase"])
+            print(
+                f"{by:10}{world:14}delay {1000 * (found['delay'] - car['delay_s']):+.0f} ms, "
+                f"steering gain {gain - 1:+.1%}, top speed {found['top_speed'] / car['top_speed'] - 1:+.1%}, "
+                f"trim {found['steering_trim'] - car['trim']:+.3f}, "
+                f"dead band {found['dead_band'] - car['dead_band']:+.3f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

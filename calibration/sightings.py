@@ -1,0 +1,85 @@
+"""Gathers sightings of the chessboard, from picture files or from the car's camera."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from calibration.chessboard import Board
+from calibration.lens import Sighting, is_new
+from parts.recordings.images import IMAGE_SUFFIXES, ImageChecker, read_image
+from parts.recordings.progress import tracked
+from vehicle.errors import KiangError
+
+MOST_PICTURES = 200
+HELD_VIEWS = 12
+_PATIENCE_SECONDS = 90.0
+_STILL, _ELSEWHERE = 0.012, 0.1  # in half picture widths
+
+
+def picture_files(places: Sequence[Path]) -> list[Path]:
+    """The files named, and the pictures in the folders named."""
+    files = []
+    for place in places:
+        if not place.exists():
+            raise KiangError(f"there is no {place}")
+        inside = sorted(place.iterdir()) if place.is_dir() else []
+        pictures = [path for path in inside if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")]
+        if place.is_dir() and not pictures:
+            raise KiangError(f"{place} holds no pictures")
+        files += pictures or [place]
+    return [path.resolve() for path in files]
+
+
+def sightings_in(pictures: list[Path], floor: list[Path], board: Board, tell: Callable[[str], None]) -> list[Sighting]:
+    files = list(dict.fromkeys(floor + pictures))
+    if len(files) > MOST_PICTURES:
+        raise KiangError(f"{len(files)} pictures are more than {MOST_PICTURES}, and 15 are plenty; name fewer")
+    sightings, aspects = [], {}
+    for path in tracked("Finding the board", files):
+        picture = read_image(path) if ImageChecker().is_whole(str(path)) else None
+        if picture is None or not 0.5 <= (aspect := picture.shape[1] / picture.shape[0]) <= 4:
+            tell(f"Left out {path.name}: it is not a picture from a camera, or is damaged")
+        elif (corners := board.find(picture)) is None:
+            tell(f"Left out {path.name}: it shows no whole board of {board.columns}x{board.rows} squares")
+        else:
+            sightings.append(Sighting(path.name, corners, path in floor))
+            aspects[round(aspect, 2)] = path.name
+    if len(aspects) > 1:
+        raise KiangError(f"{' and '.join(aspects.values())} differ in shape; use uncropped pictures from one camera")
+    if floor and not any(each.on_floor for each in sightings):
+        raise KiangError("the board was not found on the floor; lay it nearer, wholly in sight, away from reflections")
+    return sightings
+
+
+def sightings_from_camera(
+    next_frame: Callable[[], np.ndarray], board: Board, tell: Callable[[str], None], pause: Callable[[str], None]
+) -> list[Sighting]:
+    """`pause` shows its message, and waits for the user."""
+    tell("Hold the board in front of the camera. Keep it still until it is counted, then move it and tilt it:")
+    tell("close up, towards each edge and corner of the picture, and leaning different ways.")
+    held: list[np.ndarray] = []
+    while len(held) < HELD_VIEWS:
+        held.append(_next_still(next_frame, board, held))
+        tell(f"View {len(held)} of {HELD_VIEWS}")
+    pause(
+        "Stand the car on the floor, lay the board flat in front of it, as near as it is wholly seen, and press Enter"
+    )
+    floor = Sighting("the floor", _next_still(next_frame, board, []), on_floor=True)
+    return [floor, *(Sighting(f"view {number}", corners) for number, corners in enumerate(held, 1))]
+
+
+def _next_still(next_frame: Callable[[], np.ndarray], board: Board, earlier: list[np.ndarray]) -> np.ndarray:
+    """A rolling shutter bends a board that is moving."""
+    give_up, before = time.monotonic() + _PATIENCE_SECONDS, None
+    while time.monotonic() < give_up:
+        corners = board.find(next_frame())
+        still = corners is not None and before is not None and not is_new(corners, [before], _STILL)
+        if corners is not None and still and is_new(corners, earlier, _ELSEWHERE):
+            return corners
+        before = corners
+    raise KiangError(
+        f"saw no new view of a board of {board.columns}x{board.rows} squares for {_PATIENCE_SECONDS:g} s; "
+        "all of it must be in sight, in even light. The phone page of `kiang drive` shows what the camera sees"
+    )
