@@ -35,13 +35,13 @@ def car_racing() -> Callable[[], int]:
 def ours(name: str, cars: int, **options: object) -> Callable[[], int]:
     env = gymnasium.make_vec(name, cars, **options)
     _, info = env.reset(seed=0)
-    offset = info["offset"]
+    offset, actions = info["offset"], np.full((cars, 2), 0.45, np.float32)
 
     def step() -> int:
         nonlocal offset
-        steering = 2 * offset + 25 * (info["offset"] - offset)
+        actions[:, 0] = 2 * offset + 25 * (info["offset"] - offset)
         offset = info["offset"]
-        info.update(env.step(np.column_stack([steering, np.full(cars, 0.45)]))[4])
+        info.update(env.step(actions)[4])
         return cars
 
     for _ in range(500 // cars):

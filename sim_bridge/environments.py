@@ -56,6 +56,7 @@ class WorldVectorEnv(VectorEnv):
         self._rules = EpisodeRules(max_seconds=max_episode_steps / rate_hz if max_episode_steps else max_seconds)
         self._reward = reward if callable(reward) else RewardSettings(terms=reward).build(Actions())
         self._step: Step | None = None
+        self._every_car = np.ones(num_envs, bool)
 
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = {
@@ -90,7 +91,7 @@ class WorldVectorEnv(VectorEnv):
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if self._step is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
-        self._applied = np.clip(np.asarray(actions, np.float32), -1, 1)
+        self._applied = np.minimum(np.maximum(np.asarray(actions, np.float32), -1), 1)
         self._world.act(self._applied)
         self._world.reset(self._step.ended)
         return self._look(self._applied)
@@ -115,7 +116,7 @@ class WorldVectorEnv(VectorEnv):
         info = {}
         for name in ("speed", "offset", "progress", "laps", "lap_time"):
             if (values := getattr(seen, name)) is not None:
-                info[name], info[f"_{name}"] = values.copy(), np.ones(self.num_envs, bool)
+                info[name], info[f"_{name}"] = values.copy(), self._every_car.copy()
         return observations, step.reward, step.failed, step.ended & ~step.failed, info
 
 

@@ -1,5 +1,6 @@
 """What a learner is paid for."""
 
+import functools
 import math
 import runpy
 from collections.abc import Callable
@@ -35,10 +36,12 @@ class ProgressReward(Settings):
         seconds = np.maximum(after.time - move.before.time, 0.1 / move.world.rate_hz)
         pace = (after.need("progress") - move.before.need("progress")) / seconds / move.world.car.top_speed
         if after.offset is not None and after.half_width is not None:
-            edge = np.minimum(after.half_width, self.max_half_width or np.inf)
+            edge = np.minimum(after.half_width, self.max_half_width) if self.max_half_width else after.half_width
             pace = pace - np.abs(pace) * self.off_centre * np.minimum((after.offset / edge) ** 2, 1)
         jerk = (move.command[:, STEERING] - move.previous_command[:, STEERING]) ** 2
-        return np.where(move.failed, -self.crash, pace - self.steering_change * jerk)
+        reward = pace - self.steering_change * jerk
+        reward[move.failed] = -self.crash
+        return reward
 
 
 class RewardSettings(ProgressReward):
@@ -54,7 +57,9 @@ class RewardSettings(ProgressReward):
         terms = [self._weighted(text.strip(), actions) for text in self.terms.split("+")]
 
         def reward(move: Transition) -> np.ndarray:
-            total = np.sum([weight * term(move) for weight, term in terms], axis=0)
+            total = functools.reduce(np.add, [weight * term(move) for weight, term in terms])
+            if self.threshold is None and self.gaussian is None:
+                return total
             steering, share = np.abs(move.command[:, STEERING]), np.ones_like(total)
             if self.threshold is not None:
                 share = np.where(steering > self.threshold, 0.5, share)

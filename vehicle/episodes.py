@@ -63,19 +63,24 @@ class Referee:
     def judge(self, observation: Observation, applied: np.ndarray) -> Step:
         """`applied` holds the commands that reached the wheels since the previous observation."""
         rules, now = self._rules, observation.time
-        first = observation.first | (self._before is None)
+        first = np.ones_like(observation.first) if self._before is None else observation.first
         before = self._before or observation
         if observation.progress is None and observation.speed is not None:
             observation = replace(observation, progress=_reckoned_progress(before, observation) * ~first)
             before = self._before or observation
-        self._started = np.where(first, now, self._started)
+        self._moves += 1
+        self._command_sum += applied
+        if len(placed := first.nonzero()[0]):
+            self._started[placed], self._furthest[placed] = now[placed], -np.inf
+            self._moves[placed] = self._command_sum[placed] = 0
+
         failed = np.zeros_like(first) if observation.crashed is None else observation.crashed.copy()
         if observation.progress is not None:
-            advancing = first | (observation.progress >= self._furthest + rules.stall_metres)
-            self._furthest = np.where(advancing, observation.progress, self._furthest)
-            self._advanced = np.where(advancing, now, self._advanced)
+            advancing = observation.progress >= self._furthest + rules.stall_metres
+            np.copyto(self._furthest, observation.progress, where=advancing)
+            np.copyto(self._advanced, now, where=advancing)
             failed |= now - self._advanced >= rules.stall_seconds - 1e-6
-        failed &= ~first
+        failed[placed] = False
 
         ended, seconds = failed.copy(), now - self._started
         if rules.max_seconds is not None:
@@ -83,12 +88,13 @@ class Referee:
         if rules.laps is not None and observation.laps is not None:
             ended |= ~first & (observation.laps >= rules.laps)
 
-        self._moves, self._command_sum = (self._moves + 1) * ~first, (self._command_sum + applied) * ~first[:, None]
-        mean_command = self._command_sum / np.maximum(self._moves, 1)[:, None]
+        mean_command = self._command_sum / np.maximum(self._moves, 1.0)[:, None]
         move = Transition(before, observation, applied, self._previous_command, mean_command, failed, self._world)
-        reward = np.where(first, 0, self._reward(move)).astype(np.float32)
-        self._returns = np.where(first, 0, self._returns + reward)
-        self._before, self._previous_command = observation, applied * ~first[:, None]
+        reward = np.empty(len(first), np.float32)
+        reward[:] = self._reward(move)
+        self._before, self._previous_command, self._returns = observation, applied.copy(), self._returns + reward
+        if len(placed):
+            reward[placed] = self._returns[placed] = self._previous_command[placed] = 0
         return Step(observation, reward, failed, ended, self._returns, seconds)
 
 

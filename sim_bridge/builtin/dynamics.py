@@ -31,7 +31,7 @@ def advance(bodies: np.ndarray, cars: np.ndarray, sent: np.ndarray, commands: np
         for axis in range(2):
             for age in range(sent.shape[1] - 1, 0, -1):
                 sent[i, age, axis] = sent[i, age - 1, axis]
-            sent[i, 0, axis] = commands[i, axis]
+            sent[i, 0, axis] = min(max(commands[i, axis], -1.0), 1.0)
         cos, sin = math.cos(body.heading), math.sin(body.heading)
         servo = 1 - math.exp(-dt / max(car.servo_lag, 1e-6))
         for substep in range(substeps):

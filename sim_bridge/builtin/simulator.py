@@ -4,6 +4,7 @@ import functools
 import math
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from sim_bridge.builtin.boxes import BOX, HALF_LENGTH, HALF_WIDTH, NOBODY, block_rays, find_nearest, touch
 from sim_bridge.builtin.chance import Chance
@@ -77,6 +78,7 @@ class Simulator(World):
         self._grounds = open_grounds(track, purpose, cars, rehearse)
 
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
+        self._poses = structured_to_unstructured(self._bodies[["x", "y", "heading"]], copy=False)
         self._mounts, self._looks = np.zeros(cars, MOUNT), np.zeros(cars, LOOK)
         self._boxes = np.zeros((cars, self._grounds.traffic), BOX)
         longest_delay = self.info.car.delay * (1 + self._variety.delay)
@@ -93,6 +95,11 @@ class Simulator(World):
         self._seed = seed
         self._episodes = np.arange(self.info.cars) - self.info.cars
         self._to_place = np.ones(self.info.cars, bool)
+
+    def repeat(self, seed: int, episodes: int) -> None:
+        """As `reseed`, but each run of `episodes` cars drives the same ones, so that settings can be compared."""
+        self.reseed(seed)
+        self._episodes = np.arange(self.info.cars) % episodes - self.info.cars
 
     def track(self, car: int = 0) -> Track:
         """The track that a car was on when it was last observed."""
@@ -139,10 +146,10 @@ class Simulator(World):
         self._to_place |= cars
 
     def act(self, commands: np.ndarray) -> None:
-        commands = np.asarray(commands, np.float32)
-        if commands.shape != (self.info.cars, 2) or not np.isfinite(commands).all():
+        commands = np.ascontiguousarray(commands, np.float32)
+        if commands.shape != (self.info.cars, 2) or np.count_nonzero(np.isfinite(commands)) < commands.size:
             raise KiangError(f"a command must be finite steering and throttle for each of {self.info.cars} cars")
-        advance(self._bodies, self._cars, self._sent, commands.clip(-1, 1, order="C"), self._periods)
+        advance(self._bodies, self._cars, self._sent, commands, self._periods)
         self._move_others()
         self._lags += self._periods - 1 / self.info.rate_hz
         self._steps += 1
@@ -161,8 +168,8 @@ class Simulator(World):
 
     def _observe(self, with_road: bool) -> tuple[Observation, np.ndarray | None]:
         atlas, places, bodies = self._grounds.atlas, self._places, self._bodies
-        if self._to_place.any():
-            self._place(np.flatnonzero(self._to_place))
+        if len(to_place := self._to_place.nonzero()[0]):
+            self._place(to_place)
         self._grounds.keep_ahead(places)
         before = places["progress"].copy()
         lane, truth = self._survey()
@@ -173,14 +180,16 @@ class Simulator(World):
                 atlas, places["slot"], bodies, self._mounts, self._looks, self._ages, self._boxes, with_road
             )
         offset, half_width = places["offset"].copy(), places["half_width"].copy()
-        grace = _GRACE_METRES * (self._ages * self._periods < self._starts.grace_seconds)
-        crashed, unpassed = self._judge_passing(np.abs(offset) > half_width + grace)
+        limit = half_width
+        if self._starts.grace_seconds:
+            limit = half_width + _GRACE_METRES * (self._ages * self._periods < self._starts.grace_seconds)
+        crashed, unpassed = self._judge_passing(np.abs(offset) > limit)
         observation = Observation(
             time=self.now() + self._lags,
             first=self._ages == 0,
             frame=frame,
             speed=bodies["speed"].copy(),
-            pose=np.column_stack([bodies["x"], bodies["y"], bodies["heading"]]),
+            pose=self._poses.copy(),
             offset=offset,
             half_width=half_width,
             heading_error=places["heading_error"].copy(),
@@ -289,7 +298,7 @@ class Simulator(World):
 
     def _count_laps(self, progress_before: np.ndarray) -> None:
         progress, line = self._places["progress"], (self._laps + 1) * self._courses
-        for car in np.flatnonzero(progress >= line).tolist():
+        for car in (progress >= line).nonzero()[0].tolist():
             past_line = (progress[car] - line[car]) / (progress[car] - progress_before[car])
             crossed = (self._ages[car] - past_line) * self._periods[car]
             self._laps[car] += 1

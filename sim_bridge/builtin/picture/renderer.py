@@ -47,7 +47,7 @@ class Renderer:
         tables = (self._right, self._down, self._noise, self._scratch, self._columns, self._addresses)
         _draw(*track, np.ascontiguousarray(slots), bodies, mounts, looks, ages, boxes, *tables, frames, roads)
         frames = frames.reshape(count, *shape, 3)
-        for car in np.flatnonzero(looks["jpeg_quality"]):
+        for car in looks["jpeg_quality"].nonzero()[0].tolist():
             quality = [cv2.IMWRITE_JPEG_QUALITY, int(looks["jpeg_quality"][car])]
             frames[car] = cv2.imdecode(cv2.imencode(".jpg", frames[car], quality)[1], cv2.IMREAD_COLOR)
         return frames, roads.reshape(-1, *shape)
