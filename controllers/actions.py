@@ -1,6 +1,7 @@
 """From a policy's output to a command."""
 
-from typing import Self
+from itertools import product
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,11 +11,27 @@ from vehicle.settings import Settings
 from vehicle.world import STEERING, THROTTLE
 
 ACTION_SIZE = 2
+MIRRORED_ACTION = np.array([-1, 1], np.float32)
+_AT_REST = np.array([0, -1], np.float32)
+
+ActionSet = Literal["continuous", "buckets", "incremental", "grid", "own"]
+_Unit = Annotated[float, Field(ge=-1, le=1)]
 
 
 class Actions(Settings):
-    """An action is two numbers from -1 to 1, spread over these limits."""
+    """An action is two numbers from -1 to 1, spread over these limits. A discrete policy picks a row of `table`."""
 
+    kind: ActionSet = "continuous"
+    """`buckets` only steer, at `max_throttle`. `incremental` ones turn the wheel or change the throttle a little."""
+    buckets: int = Field(15, ge=2, le=101)
+    grid: tuple[Annotated[int, Field(ge=2, le=21)], Annotated[int, Field(ge=2, le=21)]] = (3, 3)
+    """How many positions the steering and the pedal have in a `grid`."""
+    increments: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (5.0, 5.0)
+    """How fast `incremental` actions move the steering and the throttle, in half ranges a second."""
+    own: tuple[tuple[_Unit, _Unit], ...] = Field((), max_length=1000)
+    """The world's `own` commands. Training takes them from the world."""
+    hold_speed: float | None = Field(None, gt=0)
+    """Metres per second to cruise at, in place of the policy's throttle."""
     max_steering: float = Field(1.0, gt=0, le=1)
     min_throttle: float = Field(0.0, ge=-1, le=1)
     max_throttle: float = Field(1.0, ge=0, le=1)
@@ -29,6 +46,20 @@ class Actions(Settings):
             raise ValueError("min_throttle must not be above max_throttle")
         return self
 
+    @property
+    def discrete(self) -> bool:
+        return self.kind != "continuous"
+
+    def table(self) -> np.ndarray:
+        """What each choice of a discrete policy stands for [choices, 2]."""
+        rows = {
+            "buckets": product(np.linspace(-1, 1, self.buckets), [1]),
+            "incremental": [(-1, 0), (1, 0), (0, -1), (0, 1)],
+            "grid": product(*(np.linspace(-1, 1, count) for count in self.grid)),
+            "own": self.own,
+        }
+        return np.array(list(rows.get(self.kind, ())), np.float32).reshape(-1, ACTION_SIZE)
+
     def commands(self, actions: np.ndarray, applied: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
         """`applied` has been in force for the `elapsed` seconds since the last decision."""
         commands = np.empty_like(actions)
@@ -40,6 +71,29 @@ class Actions(Settings):
         half_range = (self.max_throttle - self.min_throttle) / 2
         commands[:, THROTTLE] = self.min_throttle + half_range * (actions[:, THROTTLE] + 1)
         return commands
+
+
+class Choices:
+    """Turns a discrete policy's choices into actions. A continuous one's pass through."""
+
+    def __init__(self, cars: int, actions: Actions) -> None:
+        self._table = actions.table()
+        self._increments = np.array(actions.increments, np.float32) if actions.kind == "incremental" else None
+        self._position = np.tile(_AT_REST, (cars, 1))
+
+    def actions(self, chosen: np.ndarray, first: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+        if not len(self._table):
+            return chosen
+        if self._increments is None:
+            return self._table[chosen]
+        self._position[first] = _AT_REST
+        self._position += self._table[chosen] * self._increments * elapsed[:, None]
+        return self._position.clip(-1, 1, out=self._position).copy()
+
+    def mirrored(self, chosen: np.ndarray) -> np.ndarray:
+        if not len(self._table):
+            return chosen * MIRRORED_ACTION
+        return np.abs(self._table[chosen, None] * MIRRORED_ACTION - self._table).sum(axis=2).argmin(axis=1)
 
 
 class SteeringAverage:

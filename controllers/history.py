@@ -1,4 +1,4 @@
-"""The recent commands that reached the wheels, on the pilot's own beat."""
+"""What a pilot remembers, on its own beat: the commands that reached the wheels, and its earlier inputs."""
 
 import numpy as np
 
@@ -29,3 +29,27 @@ class CommandHistory:
         self._commands[first] = 0
         periods = self._commands.reshape(len(time), self._length, _TICKS, 2)
         return np.einsum("cptk->cpk", periods) / np.float32(_TICKS)
+
+
+class InputStack:
+    """A policy's inputs now and at the control periods before, whatever the rate at which frames come."""
+
+    def __init__(self, length: int, rate_hz: float) -> None:
+        self._ages = np.arange(length - 1, -1, -1) / rate_hz
+        self._times: list[float] = []
+        self._inputs: list[np.ndarray] = []
+
+    def update(self, time: np.ndarray, first: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Returns [cars, length, ...], oldest first. The first inputs of an episode stand in for any before them."""
+        if first.all():
+            self._times, self._inputs = [], []
+        elif first.any():
+            for earlier in self._inputs:
+                earlier[first] = inputs[first]
+        self._times.append(float(time.mean()))
+        self._inputs.append(inputs.copy())
+        *nearest, _ = np.abs(np.subtract.outer(self._times[-1] - self._ages, self._times)).argmin(axis=1).tolist()
+        stack = np.stack([*(self._inputs[index] for index in nearest), inputs], axis=1)
+        kept = nearest[0] if nearest else len(self._times)
+        del self._times[:kept], self._inputs[:kept]
+        return stack

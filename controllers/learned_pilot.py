@@ -3,78 +3,72 @@
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 
-from controllers.actions import ACTION_SIZE, Actions, SteeringAverage
-from controllers.history import CommandHistory
+from controllers.actions import Choices, SteeringAverage
+from controllers.history import CommandHistory, InputStack
 from controllers.lookout import REASONS, Lookout, Trouble
+from controllers.policy_shape import PolicyShape
+from controllers.senses import pace
+from controllers.speed_hold import SpeedHold
 from controllers.translation import Translation
 from srl.encoder import Encoder
 from srl.graph import Graph
 from vehicle.bundle import Bundle
-from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept, StoredPilot
-from vehicle.settings import Settings, Widths
 from vehicle.world import THROTTLE, Observation, WorldInfo
 
 
-class PolicyShape(Settings):
-    """What a policy takes in and gives out."""
-
-    history: int = Field(8, ge=1, le=100)
-    """How many past commands it sees beside the latent. They stand in for a speedometer."""
-    hidden: Widths = (128, 128)
-    """Widths of the actor's layers."""
-    actions: Actions = Actions()
-    lookout: bool = True
-    """Cut the throttle when the track is out of sight, or the car is stuck."""
-    rate_hz: float = Field(20.0, ge=1, le=1000)
-    """The control rate that it learned at. Training takes it from the world."""
-    car: Car = Car()
-    """The nominal car that it learned on. Training takes it from the world."""
-
-    def input_size(self, encoder: Encoder) -> int:
-        return encoder.shape.latent_size + 2 * self.history
-
-
 class LearnedPilot(StoredPilot):
-    """Sees only frames and the commands that reached the wheels."""
+    """Sees only what its shape says, and the commands that reached the wheels."""
 
     kind = "learned"
 
-    def __init__(self, shape: PolicyShape, encoder: Encoder, actor: Graph, made: dict[str, Any]) -> None:
-        if actor.input_shape != (shape.input_size(encoder),) or actor.output_shapes[0] != (ACTION_SIZE,):
-            raise KiangError("its actor does not fit the latent size and history that it states")
+    def __init__(self, shape: PolicyShape, encoder: Encoder | None, actor: Graph, made: dict[str, Any]) -> None:
+        """Only a pilot that observes a latent has an `encoder`."""
+        if actor.input_shape != shape.input_shape(encoder) or actor.output_shapes[0] != (shape.output_size,):
+            raise KiangError("its actor does not fit the observation, history and actions that it states")
         self.shape, self.encoder, self.actor, self.made = shape, encoder, actor, made
-        self.view = encoder.shape.view
+        self.sense = shape.sense(encoder)
+        self.view = self.sense.view
         self.start(WorldInfo("unknown"))
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
         shape = PolicyShape.parse(bundle.manifest.get("policy"), "policy")
-        actor = Graph(bundle.graphs.get("actor", b""))
-        return cls(shape, Encoder.unpack(bundle), actor, bundle.manifest.get("made", {}))
+        encoder = Encoder.unpack(bundle) if shape.observe == "latent" else None
+        return cls(shape, encoder, Graph(bundle.graphs.get("actor", b"")), bundle.manifest.get("made", {}))
 
     def pack(self) -> Bundle:
-        encoder = self.encoder.pack()
-        manifest = {"policy": self.shape.model_dump(), **encoder.manifest}
-        return Bundle("pilot", manifest, {**encoder.graphs, "actor": self.actor.model})
+        _, manifest, graphs = self.encoder.pack() if self.encoder else Bundle("encoder", {}, {})
+        return Bundle("pilot", {"policy": self.shape.model_dump(), **manifest}, {**graphs, "actor": self.actor.model})
 
     def start(self, world: WorldInfo) -> None:
-        self._world = world
-        self._translation = Translation(self.shape.car, world)
-        self._history = CommandHistory(world.cars, self.shape.history, self.shape.rate_hz)
-        self._average = SteeringAverage(world.cars, self.shape.actions.steering_average, self.shape.rate_hz)
+        shape, actions, self._world = self.shape, self.shape.actions, world
+        self._translation = Translation(shape.car, world)
+        # Translation makes whatever was measured behave as it did on the car that it learned on.
+        self._car = world.car.model_copy(update=shape.car.model_dump(include=set(world.measured)))
+        self._history = CommandHistory(world.cars, shape.history, shape.rate_hz)
+        self._stack = InputStack(shape.stack, shape.rate_hz) if shape.stack else None
+        self._choices = Choices(world.cars, actions)
+        self._average = SteeringAverage(world.cars, actions.steering_average, shape.rate_hz)
+        limits = actions.min_throttle, actions.max_throttle
+        self._cruise = SpeedHold(actions.hold_speed, limits, self._car, world.cars) if actions.hold_speed else None
         self._lookout, self.trouble = Lookout(world.cars), None
-        self._decided_at: np.ndarray | None = None
+        self._decided: tuple[np.ndarray, np.ndarray] | None = None
 
-    def perceive(self, observation: Observation) -> Percept:
-        return self.encoder.perceive(observation.need("frame"), self._world)
+    def perceive(self, observation: Observation) -> Percept | None:
+        return self.sense.perceive(observation, self._world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
         applied = self._translation.from_car(applied)
         commands = self._translation.onto_car(self.drive(observation, percept, applied))
+        return self.look_out(commands, observation, percept, applied)
+
+    def look_out(
+        self, commands: np.ndarray, observation: Observation, percept: Percept | None, applied: np.ndarray
+    ) -> np.ndarray:
+        """`commands`, with no throttle for a car that is lost or stuck."""
         if self.shape.lookout and percept:
             troubles = self._lookout.watch(observation.time, observation.first, percept, applied[:, THROTTLE])
             commands[troubles != Trouble.NONE, THROTTLE] = 0
@@ -83,15 +77,32 @@ class LearnedPilot(StoredPilot):
 
     def drive(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
         """The policy's own commands."""
-        assert percept is not None
         now, first, period = observation.time, observation.first, 1 / self.shape.rate_hz
+        elapsed = np.where(first, period, now - self._decided[0] if self._decided else period)
+        if self.shape.holds and self._decided and elapsed.max() < period - 0.5 / self._world.rate_hz:
+            return self._decided[1].copy()
         applied = applied * ~first[:, None]
-        history = self._history.update(now, first, applied)
-        actions = self.choose(np.concatenate([percept.latent, history.reshape(len(now), -1)], axis=1))
-        elapsed = np.where(first, period, period if self._decided_at is None else now - self._decided_at)
-        self._decided_at = now
-        return self.shape.actions.commands(self._average.smooth(actions, now, first), applied, elapsed)
+        inputs = self._gather(observation, percept, applied)
+        chosen = self.choose(self._stack.update(now, first, inputs) if self._stack else inputs)
+        actions = self._average.smooth(self._choices.actions(chosen, first, elapsed), now, first)
+        commands = self.shape.actions.commands(actions, applied, elapsed)
+        if self._cruise:
+            commands[:, THROTTLE] = self._cruise.throttle(observation, elapsed)
+        self._decided = now, commands.copy()
+        return commands
 
     def choose(self, inputs: np.ndarray) -> np.ndarray:
-        """The actor's likeliest action."""
-        return np.tanh(self.actor(inputs)[0])
+        """The actor's likeliest action, or the number of its best choice."""
+        outputs = self.actor(inputs)[0]
+        return outputs.argmax(axis=1) if self.shape.actions.discrete else np.tanh(outputs)
+
+    def _gather(self, seen: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
+        reading = self.sense.read(seen, percept, self._car)
+        if self.shape.observe == "pixels":
+            return reading
+        columns = [reading]
+        if self.shape.history:
+            columns.append(self._history.update(seen.time, seen.first, applied).reshape(len(applied), -1))
+        if self.shape.speedometer:
+            columns.append(pace(seen, self._car)[:, None])
+        return np.concatenate(columns, axis=1, dtype=np.float32)

@@ -15,7 +15,7 @@ from vehicle.errors import KiangError
 _TOLERANCE = 1e-3
 
 
-def export(module: nn.Module, examples: np.ndarray, swappable: bool = False) -> Graph:
+def export(module: nn.Module, examples: np.ndarray) -> Graph:
     """The graph of `module`, checked against it on `examples` (two or more)."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -31,20 +31,11 @@ def export(module: nn.Module, examples: np.ndarray, swappable: bool = False) -> 
     model = program.model_proto
     for node in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.input, *model.graph.output):
         del node.metadata_props[:]  # stack traces, with the paths of this computer
-    if swappable:
-        for tensor in model.graph.initializer:
-            if tensor.name in module.state_dict():
-                model.graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
-    return refreshed(model.SerializeToString(), module, examples)
+    return checked(Graph(model.SerializeToString()), module, examples)
 
 
-def refreshed(exported: bytes, module: nn.Module, examples: np.ndarray) -> Graph:
-    """A graph exported earlier from `module`, with the weights that it has now. Far quicker than exporting again."""
-    model, weights = onnx.load_from_string(exported), weights_of(module)
-    for tensor in model.graph.initializer:
-        if tensor.name in weights:
-            tensor.CopyFrom(numpy_helper.from_array(weights[tensor.name], tensor.name))
-    graph = Graph(model.SerializeToString())
+def checked(graph: Graph, module: nn.Module, examples: np.ndarray) -> Graph:
+    """`graph`, provided that it does what `module` does."""
     with torch.no_grad():
         expected = module(_as_input(module, examples))
     for ours, theirs in zip(graph(examples), expected if isinstance(expected, tuple) else [expected], strict=True):

@@ -16,7 +16,7 @@ class Graph:
     def __init__(self, model: bytes) -> None:
         self.model = model
         self.weights: Weights = {}
-        """Used in place of the graph's own, if it was exported as swappable. Assign a whole new mapping."""
+        """Used in place of the graph's own, if it is an actor's. Assign a whole new mapping."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4

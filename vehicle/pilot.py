@@ -21,6 +21,7 @@ class Percept:
     frame: np.ndarray
     """The frames fitted to the pilot's view."""
     latent: np.ndarray
+    """What the policy reads of them: the encoder's latent or, without an encoder, the filtered pixels."""
     lane: np.ndarray | None = None
     """Centre-line points ahead in the car's frame [cars, points, 2]. This and the rest need a simulator's labels."""
     half_width: np.ndarray | None = None
@@ -41,6 +42,8 @@ class Pilot(ABC):
     """Why it has cut the first car's throttle, for as long as it has."""
     made: Mapping[str, Any] = {}
     """How it was trained or tuned."""
+    counts: Mapping[str, int] = {}
+    """Mishaps since the start, such as failed solves, by name."""
 
     @abstractmethod
     def start(self, world: WorldInfo) -> None:
@@ -55,6 +58,13 @@ class Pilot(ABC):
 
     def step(self, observation: Observation, applied: np.ndarray) -> np.ndarray:
         return self.decide(observation, self.perceive(observation), applied)
+
+    def gains(self) -> dict[str, float]:
+        """The settings that may be changed while it drives."""
+        return {}
+
+    def scale_gain(self, name: str, factor: float) -> None:  # noqa: B027
+        """Change one of `gains`, as far as its bounds allow. It may be called from any thread."""
 
 
 class StoredPilot(Pilot):

@@ -105,6 +105,10 @@ class WorldInfo:
     physical: bool = False
     episode_seconds: float | None = None
     """The time limit for an episode of evaluation, in a world where a lap may never be reported."""
+    own_commands: tuple[tuple[float, float], ...] = ()
+    """The buttons of a game, as commands."""
+    frame_skip: int = 1
+    """Each command lasts this many of a game's frames, of which only the last is drawn. `rate_hz` allows for that."""
 
     def fitted(self, frames: np.ndarray, view: View) -> np.ndarray:
         """This world's frames, in `view`."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from controllers.actions import ACTION_SIZE
+from controllers.actions import ACTION_SIZE, MIRRORED_ACTION
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import Recipe
 from controllers.learning.telemetry import MIRRORED_TELEMETRY, Telemetry
@@ -15,25 +15,28 @@ from vehicle.world import THROTTLE, Observation, WorldInfo
 
 _LOWEST_CAP = 0.25
 _SAME_COMMAND = 0.02
-_MIRRORED_COMMAND = np.array([-1, 1], np.float32)
+_WITHOUT = {"frame": "camera frames", "rays": "range rays", "lane": "lane ahead"}
 
 
 class Experience(NamedTuple):
     """One moment for every car. The reward and the endings belong to the move that led to it."""
 
     inputs: np.ndarray
-    """The actor's."""
+    """The actor's. Of a stack, only the newest."""
     truth: np.ndarray
     """For the critic alone. It has no columns in a world that tells none."""
     action: np.ndarray
+    """Two numbers, or the number of a choice."""
     reward: np.ndarray
     failed: np.ndarray
     ended: np.ndarray
     """The next moment does not follow from `action`."""
+    log_prob: np.ndarray = np.zeros(1, np.float32)
+    """Of `action`, less a constant, for a learner that needs it."""
 
 
-def check_trainable(seen: Observation, world: WorldInfo, recipe: Recipe) -> None:
-    uses = {"frame": "camera frames for a pilot to see"}
+def check_trainable(seen: Observation, world: WorldInfo, recipe: Recipe, observed: str = "frame") -> None:
+    uses = {observed: f"{_WITHOUT[observed]} for a pilot to see"}
     if recipe.critic_sees == "telemetry":
         uses |= {"offset": "cross-track error to judge the driving by", "speed": "speed to judge the driving by"}
     for name, use in uses.items():
@@ -58,11 +61,12 @@ class Explorer(LearnedPilot):
     def start(self, world: WorldInfo) -> None:
         super().start(world)
         self._noise = self._rng.standard_normal((world.cars, ACTION_SIZE), np.float32)
+        self._whims, self._dice = self._rng.random((2, world.cars))
         self._caps = np.ones(world.cars, np.float32)
         self._telemetry = Telemetry(world)
 
-    def perceive(self, observation: Observation) -> Percept:
-        check_trainable(observation, self._world, self._recipe)
+    def perceive(self, observation: Observation) -> Percept | None:
+        check_trainable(observation, self._world, self._recipe, self.sense.needs)
         self._percept = super().perceive(observation)
         return self._percept
 
@@ -77,11 +81,27 @@ class Explorer(LearnedPilot):
         return commands
 
     def choose(self, inputs: np.ndarray) -> np.ndarray:
-        mean, log_std = self.actor(inputs)
+        self._inputs = inputs[:, -1] if self.shape.stack else inputs
+        sample = self._pick if self.shape.actions.discrete else self._jiggle
+        self._action, self._log_prob = sample(*self.actor(inputs))
+        return self._action
+
+    def _jiggle(self, mean: np.ndarray, log_std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fresh = self._rng.standard_normal(mean.shape, np.float32)
         self._noise = self._persistence * self._noise + (1 - self._persistence**2) ** 0.5 * fresh
-        self._inputs, self._action = inputs, np.tanh(mean + np.exp(log_std) * self._noise)
-        return self._action
+        return np.tanh(mean + np.exp(log_std) * self._noise), -(0.5 * self._noise**2 + log_std).sum(axis=1)
+
+    def _pick(self, scores: np.ndarray, epsilon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each car keeps its random numbers for a while, and with them any random choice."""
+        (cars, choices), rolled = scores.shape, self._rng.random(len(scores)) >= self._persistence
+        self._whims[rolled], self._dice[rolled] = self._rng.random((2, rolled.sum()))
+        if self._recipe.learner == "dqn":
+            at_random = (self._dice * choices).astype(np.int64)
+            return np.where(self._whims < epsilon, at_random, scores.argmax(axis=1)), np.zeros(cars, np.float32)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        totals = odds.cumsum(axis=1)
+        chosen = (totals > self._dice[:, None] * totals[:, -1:]).argmax(axis=1)
+        return chosen, np.log(odds[np.arange(cars), chosen] / totals[:, -1])
 
     def experience(self, step: Step, applied: np.ndarray) -> Experience:
         """For the step that it has just answered. `applied` is what then reached the wheels.
@@ -90,18 +110,19 @@ class Explorer(LearnedPilot):
         """
         seen, sees = step.observation, self._recipe.critic_sees
         truth = self._telemetry.read(seen) if sees == "telemetry" else seen.truth if sees == "truth" else None
-        truth = self._inputs[:, :0] if truth is None else truth
+        truth = np.zeros((len(applied), 0), np.float32) if truth is None else truth
         overruled = np.abs(applied - self._commands).max(axis=1) > _SAME_COMMAND
-        moment = Experience(self._inputs, truth, self._action, step.reward, step.failed, step.ended | overruled)
+        ended = step.ended | overruled
+        moment = Experience(self._inputs, truth, self._action, step.reward, step.failed, ended, self._log_prob)
         if self._recipe.mirror:
             return Experience(*map(np.concatenate, zip(moment, self._mirrored(moment), strict=True)))
         return moment
 
     def _mirrored(self, moment: Experience) -> Experience:
         """The same moment for a twin of each car, in a world with left and right swapped."""
-        latent = self.encoder.graph(np.ascontiguousarray(self._percept.frame[:, :, ::-1]))[0]
-        history = moment.inputs[:, latent.shape[1] :] * np.tile(_MIRRORED_COMMAND, self.shape.history)
-        truth = moment.truth * MIRRORED_TELEMETRY[: moment.truth.shape[1]]
-        return moment._replace(
-            inputs=np.hstack([latent, history]), truth=truth, action=moment.action * _MIRRORED_COMMAND
-        )
+        size, truth = self.sense.shape[0], moment.truth * MIRRORED_TELEMETRY[: moment.truth.shape[1]]
+        inputs = self.sense.mirrored(moment.inputs[:, :size], self._percept)
+        if self.shape.observe != "pixels":
+            signs = np.concatenate([np.tile(MIRRORED_ACTION, self.shape.history), [1] * self.shape.speedometer])
+            inputs = np.hstack([inputs, moment.inputs[:, size:] * signs.astype(np.float32)])
+        return moment._replace(inputs=inputs, truth=truth, action=self._choices.mirrored(moment.action))

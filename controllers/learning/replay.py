@@ -20,8 +20,10 @@ class Transitions(NamedTuple):
 
 
 class ReplayBuffer:
-    def __init__(self, capacity: int, steps: int, gamma: float) -> None:
-        self._capacity, self._steps, self._gamma = capacity, steps, gamma
+    """Each moment is stored once, pictures as bytes. A policy's `stack` of them is put together when it is read."""
+
+    def __init__(self, capacity: int, steps: int, gamma: float, stack: int | None = None) -> None:
+        self._capacity, self._steps, self._gamma, self._stack = capacity, steps, gamma, stack
         self._columns: dict[str, np.ndarray] = {}
         self._cars = self._rows = self._added = 0
         self._starts = 0
@@ -67,15 +69,36 @@ class ReplayBuffer:
             reward += going * discount * stored.reward[end]
             discount[going] *= self._gamma
             going &= ~stored.ended[end]
-        inputs, truth, action = (column.take(start, axis=0) for column in stored[:3])
-        next_inputs, next_truth = (column.take(end, axis=0) for column in stored[:2])
-        return Transitions(inputs, truth, action, reward, discount * ~stored.failed[end], next_inputs, next_truth)
+        discount *= ~stored.failed[end]
+        truth, next_truth = stored.truth.take(start, axis=0), stored.truth.take(end, axis=0)
+        return Transitions(
+            self._inputs(start), truth, stored.action[start], reward, discount, self._inputs(end), next_truth
+        )
+
+    def latest(self, count: int) -> Experience:
+        """As many of the last `count` moments as it holds, oldest first, as [moments, cars, ...]."""
+        places = self._places(count)
+        moments = Experience(*(column[places] for column in self._columns.values()))
+        return moments._replace(inputs=self._inputs(places)) if self._stack else moments
+
+    def _places(self, count: int) -> np.ndarray:
+        rows = np.arange(max(self._added - min(count, self._rows), 0), self._added) % max(self._rows, 1)
+        return rows[:, None] * self._cars + np.arange(self._cars)
+
+    def _inputs(self, places: np.ndarray) -> np.ndarray:
+        """A stack reaches back no further than the start of its episode, or the oldest moment held."""
+        if self._stack:
+            oldest, stack = max(self._added - self._rows, 0) % self._rows, [places]
+            for _ in range(self._stack - 1):
+                before = (stack[0] - self._cars) % (self._rows * self._cars)
+                at_start = self._columns["ended"][before] | (stack[0] // self._cars == oldest)
+                stack.insert(0, np.where(at_start, stack[0], before))
+            places = np.stack(stack, axis=-1)
+        return self._columns["inputs"].take(places, axis=0)
 
     def state(self) -> dict[str, np.ndarray]:
         """The moments held, oldest first, as [moments, cars, ...]."""
-        rows = np.arange(max(self._added - self._rows, 0), self._added) % max(self._rows, 1)
-        shape = (self._rows, self._cars)
-        return {name: column.reshape(*shape, *column.shape[1:])[rows] for name, column in self._columns.items()}
+        return {name: column[self._places(self._rows)] for name, column in self._columns.items()}
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         if state:

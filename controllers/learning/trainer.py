@@ -18,9 +18,17 @@ from vehicle.errors import KiangError
 from vehicle.rollout import rollout
 from vehicle.world import World
 
+OnValidation = Callable[[float, dict[str, Any]], None]
+"""Takes the run's progress, from 0 to 1, and a validation's figures. It may raise, to give up on the run."""
+
 
 def train(
-    apprentice: Apprentice, world: World, validation_world: Callable[[], World], reward: Reward, run: Run
+    apprentice: Apprentice,
+    world: World,
+    validation_world: Callable[[], World],
+    reward: Reward,
+    run: Run,
+    on_validation: OnValidation | None = None,
 ) -> Path:
     """Train until the run's budget is spent, and return where the best pilot is.
 
@@ -41,6 +49,11 @@ def train(
         with validation_world() as proving_ground:
             results = summarise(evaluate(proving_ground, pilot, recipe.validation_episodes, recipe.episode, reward))
         return pilot, {name: results[name] for name in ("episodes", "failed", "mean_return")}
+
+    def offer(pilot: LearnedPilot, validation: dict[str, Any]) -> None:
+        run.offer(pilot, validation)
+        if on_validation:
+            on_validation(min(pilot.made["steps"] / budget.steps, 1) if budget.steps else budget.progress, validation)
 
     learner = apprentice.learner(drive(1)[0].truth.shape[1], run.saved_state)
     explorer.actor.weights = apprentice.weights()
@@ -63,14 +76,14 @@ def train(
             if validations + 1 <= budget.progress * recipe.validations < recipe.validations:
                 validations += 1
                 if validating:
-                    run.offer(*validating.result())
+                    offer(*validating.result())
                 validating = pool.submit(validate, apprentice.pilot(budget.steps_done))
             elif validating and validating.done():
-                run.offer(*validating.result())
+                offer(*validating.result())
                 validating = None
             run.keep_if_due(lambda: apprentice.pilot(budget.steps_done))
             run.checkpoint_if_due(learner)
         if validating:
-            run.offer(*validating.result())
-        run.offer(*validate(apprentice.pilot(budget.steps_done)))
+            offer(*validating.result())
+        offer(*validate(apprentice.pilot(budget.steps_done)))
         return run.finish(learner)

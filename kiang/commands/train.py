@@ -1,7 +1,7 @@
 """`kiang train`: learn an encoder or a pilot."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from kiang.console import (
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
+    from controllers.learning.recipe import LearnerName
     from kiang.training.job import Job, Trained
 
 _INTERRUPTED = 130
@@ -101,42 +102,94 @@ def encoder(
     return make_encoder(replace(job, overrides=chosen + job.overrides), data + more_data, world)
 
 
-@command.command()
-@click.option("--world", default="sim", metavar="W", help="sim, sim:TRACK, donkey://..., udacity://... or carracing.")
-@click.option(
-    "--encoder",
-    "encoder_path",
-    type=PATH,
-    help="An encoder, or a pilot's. `new` collects frames and trains one first.  [default: the shipped one]",
-)
-@click.option("--observe", type=click.Choice(["latent"]), default="latent", expose_value=False, help="What it sees.")
-@click.option(
-    "--reward",
-    help="progress, centred-speed, average-throttle, last-throttle, cross-track, score or FILE.py:FUNCTION; "
-    "or a sum, such as 'progress + 0.5*cross-track'.  [default: progress]",
-)
-@click.option("--shaping", type=click.Choice(list(SHAPINGS), case_sensitive=False), multiple=True, help="Of steering.")
-@click.option(
-    "--recipe",
-    "recipe_name",
-    type=click.Choice(["fast", "frugal"], case_sensitive=False),
-    help="frugal spends computing to save steps.  [default: fast in the built-in simulator, frugal elsewhere]",
-)
-@click.option("--fresh", is_flag=True, help="Discard an unfinished run at --out, rather than resume it.")
-@world_options
-@listen_option
-@save_unfamiliar_option
-@_training("Control steps, summed over all cars.")
-def sac(job: "Job", world: str, reward: str | None, shaping: tuple[str, ...], **options: Any) -> "Trained":
-    """Learn a pilot with Soft Actor-Critic. Ctrl-C saves, and the same command resumes."""
-    from dataclasses import replace
+def _setting(name: str, *settings: str, **attributes: Any) -> Callable[[Any], Any]:
+    """An option that is short for `--set SETTING=VALUE`."""
 
-    from kiang.training.pilots import make_pilot
-    from kiang.training.real_time import Watching
+    def note(context: click.Context, _: click.Parameter, value: Any) -> None:
+        if value is not None:
+            context.params.setdefault("chosen", []).extend(setting.format(value) for setting in settings)
 
-    chosen = [SHAPINGS[name] for name in shaping] + [f"reward.terms={reward}"] * (reward is not None)
-    watching = Watching(options.pop("listen"), options.pop("save_unfamiliar"))
-    return make_pilot(replace(job, overrides=(*chosen, *job.overrides)), world, watching=watching, **options)
+    return click.option(name, default=None, callback=note, expose_value=False, **attributes)
+
+
+def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[Any], Any]) -> None:
+    @click.option(
+        "--world", default="sim", metavar="W", help="sim, sim:TRACK, donkey://..., udacity://... or carracing."
+    )
+    @click.option(
+        "--observe",
+        type=click.Choice(["latent", "pixels", "rays", "lane"], case_sensitive=False),
+        help="What it sees. A physical car has no rays or lane.  [default: latent]",
+    )
+    @click.option(
+        "--encoder",
+        "encoder_path",
+        type=PATH,
+        help="An encoder, or a pilot's. `new` collects frames and trains one first.  [default: the shipped one]",
+    )
+    @_setting("--hidden", "policy.hidden={}", metavar="N,N...", help="The sizes of the network's layers.")
+    @_setting(
+        "--sequence",
+        "policy.sequence={}",
+        "policy.recurrent=true",
+        type=int,
+        help="Make the network recurrent, over this many steps.",
+    )
+    @_setting(
+        "--speed", "policy.actions.hold_speed={}", type=float, help="Hold this many m/s, and learn only to steer."
+    )
+    @_setting(
+        "--reward",
+        "reward.terms={}",
+        help="progress, centred-speed, average-throttle, last-throttle, cross-track, score or FILE.py:FUNCTION; "
+        "or a sum, such as 'progress + 0.5*cross-track'.  [default: progress]",
+    )
+    @click.option(
+        "--shaping", type=click.Choice(list(SHAPINGS), case_sensitive=False), multiple=True, help="Of steering."
+    )
+    @click.option(
+        "--recipe",
+        "recipe_name",
+        type=click.Choice(["fast", "frugal", "game"], case_sensitive=False),
+        help="[default: fast in the built-in simulator, game in carracing, and elsewhere frugal, which saves steps]",
+    )
+    @click.option("--fresh", is_flag=True, help="Discard an unfinished run at --out, rather than resume it.")
+    @world_options
+    @listen_option
+    @save_unfamiliar_option
+    @_training("Control steps, summed over all cars.")
+    def train(
+        job: "Job", world: str, shaping: tuple[str, ...], chosen: Sequence[str] = (), **options: Any
+    ) -> "Trained":
+        from dataclasses import replace
+
+        from kiang.training.pilots import make_pilot
+        from kiang.training.real_time import Watching
+
+        job = replace(job, overrides=(*(SHAPINGS[name] for name in shaping), *chosen, *job.overrides))
+        watching = Watching(options.pop("listen"), options.pop("save_unfamiliar"))
+        return make_pilot(job, world, learner=learner, watching=watching, **options)
+
+    for option in own_options:
+        train = option(train)
+    command.command(learner, help=f"Learn a pilot with {method}. Ctrl-C saves, and the same command resumes.")(train)
+
+
+def _actions_option(*kinds: str) -> Callable[[Any], Any]:
+    choice = click.Choice([*kinds, "buckets", "incremental", "grid", "own"], case_sensitive=False)
+    return _setting("--actions", "policy.actions.kind={}", type=choice, help="What it chooses from.")
+
+
+_add_learner("sac", "Soft Actor-Critic")
+_add_learner("ppo", "proximal policy optimisation", _actions_option("continuous"))
+_add_learner(
+    "dqn",
+    "deep Q-learning",
+    _setting("--dueling/--no-dueling", "dqn.dueling={}", help="Learn a value and advantages.  [default: on]"),
+    _setting("--double/--no-double", "dqn.double={}", help="Use double Q-learning's targets.  [default: on]"),
+    _actions_option(),
+)
+_add_learner("ddpg", "the deep deterministic policy gradient")
 
 
 @command.command()

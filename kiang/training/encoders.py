@@ -16,6 +16,7 @@ from srl.frames import FrameSource, recorded_frames
 from srl.recipe import ADAPTING, PLAIN, RECORDED, WILD, EncoderRecipe
 from srl.training import train_encoder
 from vehicle.budget import progress_bar, run_folder, unfinished
+from vehicle.bundle import read_bundle
 from vehicle.errors import KiangError
 from vehicle.view import View
 
@@ -31,6 +32,8 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
     recipe = _recipe(recordings, world, start).overridden(job.overrides)
     if start and recipe.shape != start.shape:
         raise KiangError(f"--from {job.start} fixes the encoder's kind, view and sizes; leave those options out")
+    if _is_pilot(job.out):
+        raise KiangError(f"--out {job.out} is a pilot, whose policy an encoder would destroy; choose another name")
     budget, view = job.begin("Encoder", recipe.steps), recipe.shape.view
 
     sources: list[FrameSource] = []
@@ -77,3 +80,10 @@ def _fitted(recording: Recording, path: Path, view: View) -> Iterator[np.ndarray
         for frame in recording.frames():
             yield view.fit(frame, recording.camera)
             bar.update()
+
+
+def _is_pilot(path: Path) -> bool:
+    try:
+        return read_bundle(path, "pilot") is not None
+    except KiangError:
+        return False

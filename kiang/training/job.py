@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from vehicle.budget import Budget, run_folder
-from vehicle.bundle import read_bundle
 from vehicle.errors import KiangError
 
 
@@ -20,12 +19,10 @@ class Job:
     overrides: tuple[str, ...] = ()
     """NAME=VALUE changes to the recipe."""
 
-    def begin(self, label: Literal["Encoder", "Policy"], default_steps: int) -> Budget:
-        """Fails now, not after the training, if the result could not or should not be saved there."""
+    def begin(self, label: str, default_steps: int) -> Budget:
+        """Fails now, not after the training, if the result could not be saved there."""
         if self.out.is_dir():
             raise KiangError(f"--out {self.out} is a folder; name the file to write")
-        if label == "Encoder" and _is_pilot(self.out):
-            raise KiangError(f"--out {self.out} is a pilot, whose policy an encoder would destroy; choose another name")
         run_folder(self.out).mkdir(parents=True, exist_ok=True)
         return Budget(label, self.steps or (None if self.minutes else default_steps), self.minutes)
 
@@ -50,10 +47,3 @@ def with_rehearsal(world: str, made: dict[str, Any]) -> str:
     """What learned among the looks and cars of `wild` goes on among them, or it would forget all but the plain ones."""
     kind, colon, track = world.partition(":")
     return f"wild{colon}{track}" if kind.lower() == "sim" and is_wild(made.get("world")) else world
-
-
-def _is_pilot(path: Path) -> bool:
-    try:
-        return read_bundle(path, "pilot") is not None
-    except KiangError:
-        return False

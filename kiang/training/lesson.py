@@ -2,13 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from controllers.learned_pilot import LearnedPilot
 from kiang import __version__
 from kiang.console import say
 from kiang.training.job import Job, short_name
-from kiang.training.recipes import PilotRecipe
+from kiang.training.recipes import LEARNERS, PilotRecipe
 from srl.encoder import Encoder
 from vehicle.settings import Settings
 
@@ -22,31 +22,46 @@ def without_address(world: str) -> str:
     return re.sub(r"://[^/]*", "://", world)
 
 
+class Materials(NamedTuple):
+    """The files that a lesson names, each read once."""
+
+    start: LearnedPilot | None
+    encoder: Encoder | None
+
+    @classmethod
+    def load(cls, start_path: Path | None, encoder_path: Path | None) -> Self:
+        start = LearnedPilot.load(start_path) if start_path else None
+        if start and encoder_path == start_path:
+            return cls(start, start.encoder)
+        return cls(start, Encoder.load(encoder_path) if encoder_path else None)
+
+
 class Lesson(Settings):
     job: Job
     world: str
-    encoder: Path
+    encoder: Path | None
     recipe: PilotRecipe
     fresh: bool
 
-    def begin(self) -> tuple["Apprentice", "Run"]:
-        """This is where PyTorch is loaded."""
+    def begin(self, materials: Materials | None = None) -> tuple["Apprentice", "Run"]:
+        """This is where PyTorch is loaded. Pass the `materials` if they have been read already."""
         from controllers.learning.apprentice import Apprentice
         from controllers.learning.run import Run, checkpoint_of, digest
 
-        job, encoder = self.job, Encoder.load(self.encoder)
-        world = without_address(self.world)
+        job, recipe, world = self.job, self.recipe, without_address(self.world)
+        start, encoder = materials or Materials.load(job.start, self.encoder)
         plan = {
-            "learner": "sac",
+            "learner": recipe.learner,
             "world": world,
             "seed": job.seed,
-            "encoder": digest(encoder.graph.model),
-            "recipe": self.recipe.model_dump(mode="json"),
+            "encoder": encoder and digest(encoder.graph.model),
+            "recipe": recipe.model_dump(mode="json", exclude=set(LEARNERS) - {recipe.learner}),
         }
         made = {"kiang": __version__, **plan, "world": short_name(world)}
-        first_actor = LearnedPilot.load(job.start).actor if job.start else None
-        earlier = checkpoint_of(job.start) if job.start else None
-        run = Run(job.out, plan, job.begin("Policy", self.recipe.steps), self.fresh)
+        same_learner = start and start.made.get("learner") == recipe.learner
+        earlier = checkpoint_of(job.start) if job.start and same_learner else None
+        apprentice = Apprentice(recipe, encoder, job.seed, made, start, earlier.arrays if earlier else None)
+        run = Run(job.out, plan, job.begin("Policy", recipe.steps), self.fresh)
         if run.saved_state:
             say(f"Resuming after {run.budget.steps_done:,} steps.")
-        return Apprentice(self.recipe, encoder, job.seed, made, first_actor, earlier.arrays if earlier else None), run
+        return apprentice, run

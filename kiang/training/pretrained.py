@@ -6,7 +6,8 @@ from kiang.console import say
 from kiang.training.encoders import make_encoder
 from kiang.training.job import Job, Trained
 from kiang.training.pilots import make_pilot
-from kiang.training.recipes import WILD_DRIVING, PilotRecipe
+from kiang.training.presets import WILD_DRIVING
+from kiang.training.recipes import PilotRecipe
 from srl.recipe import WILD
 from vehicle.budget import run_folder
 

@@ -41,10 +41,12 @@ class Watching:
     save_unfamiliar: Path | None = None
 
 
-def train_in_real_time(lesson: Lesson, world: World, reward: Reward, watching: Watching) -> tuple[Path, bool]:
+def train_in_real_time(
+    lesson: Lesson, encoder: Encoder | None, world: World, reward: Reward, watching: Watching
+) -> tuple[Path, bool]:
     """Returns where the pilot is, and whether the run was interrupted."""
     with _learner_process(lesson) as streams, ended_by_signals():
-        driver = Driver(streams, lesson.recipe, Encoder.load(lesson.encoder))
+        driver = Driver(streams, lesson.recipe, encoder)
 
         def ready() -> bool:
             driver.listen(0)

@@ -1,20 +1,28 @@
-"""The two recipes for training a pilot: one where steps are cheap, and one where they are scarce."""
+"""A run's recipe: a preset, under what `--from` fixes, under `--set`, under what the world fixes."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, get_args
 
 from pydantic import Field
 
-from controllers.learning.recipe import Recipe
+from controllers.actions import ActionSet
+from controllers.learned_pilot import LearnedPilot
+from controllers.learning.recipe import LearnerName, Recipe, ReplaySettings
+from controllers.policy_shape import PolicyShape
+from controllers.senses import SenseName
+from kiang.training.job import is_wild
+from kiang.training.presets import ADAPTING, GOING_ON, preset_settings
 from sim_bridge.rewards import RewardSettings
+from vehicle.errors import KiangError
 from vehicle.settings import Settings
 from vehicle.world import WorldInfo
 
-RecipeName = Literal["fast", "frugal"]
+RecipeName = Literal["fast", "frugal", "game"]
+LEARNERS: tuple[LearnerName, ...] = get_args(LearnerName)
 
-WILD_DRIVING = ("reward.crash=22", "reward.off_centre=0.7", "reward.steering_change=4", "sac.smoothness=0.25")
-"""Under `wild` conditions some crashes cannot be helped, and a dearer one teaches the pilot to crawl."""
-ADAPTING = (*WILD_DRIVING, "sac.learning_rate=0.0005", "sac.target_entropy=-2")
-"""For going on from a pilot that learned there: the same aims, in smaller steps."""
+_FRUGAL_RATE_HZ = 20.0
+_HEAVY_CAR_LAG = 1.0
+_LANE_WHEELBASES = 1.75  # an outside simulator's off-track limit may lie far beyond its lane
 
 
 class NewEncoder(Settings):
@@ -29,64 +37,99 @@ class PilotRecipe(Recipe):
     new_encoder: NewEncoder = NewEncoder()
 
 
-_FRUGAL = (
-    "steps=6000",
-    "cars=1",
-    "steps_per_round=8",
-    "noise_seconds=0.2",
-    "capped_share=0",
-    "critic_sees=telemetry",
-    "mirror=true",
-    "validations=2",
-    "validation_episodes=4",
-    "episode.max_seconds=30",
-    "reward.crash=2",
-    "reward.steering_change=0.3",
-    "sac.learning_rate=1e-3",
-    "sac.batch_size=128",
-    "sac.updates_per_step=4",
-    "sac.critic_layer_norm=true",
-    "sac.critic_latent=true",
-    "sac.latent_noise=0.3",
-    "sac.smoothness=0.15",
-    "sac.return_steps=3",
-    "sac.reward_scale=1",
-    "sac.caution=15",
-    "sac.polyak=0.02",
-)
-_FRUGAL_RATE_HZ = 20.0
-_HEAVY_CAR_LAG = 1.0
-_LANE_WHEELBASES = 1.75  # an outside simulator's off-track limit may lie far beyond its lane
-
-
 def recipe_for(world: WorldInfo, cars_asked: int) -> RecipeName:
     """Steps are cheap only in a world that waits, and can drive as many cars as it is asked to."""
+    if world.own_commands:
+        return "game"
     return "fast" if world.waits and world.cars >= cars_asked else "frugal"
 
 
-def preset(name: RecipeName, world: WorldInfo | None = None) -> PilotRecipe:
-    """The frugal one looks as many seconds ahead, and learns as much from each second, whatever the world's rate."""
-    if name == "fast":
-        return PilotRecipe()
-    recipe = PilotRecipe().overridden(_FRUGAL)
-    if world is None:
-        return recipe
-    sac, steps = recipe.sac, world.rate_hz / _FRUGAL_RATE_HZ
-    recipe = recipe.overridden(
-        [
-            f"steps={round(recipe.steps * steps)}",
-            f"sac.gamma={sac.gamma ** (1 / steps)}",
-            f"sac.return_steps={min(max(round(sac.return_steps * steps), 1), 50)}",
-            f"sac.updates_per_step={sac.updates_per_step / steps}",
-            f"sac.reward_scale={sac.reward_scale / steps}",
-            f"sac.caution={sac.caution * steps}",
-            f"reward.crash={recipe.reward.crash * steps}",
-            f"reward.max_half_width={_LANE_WHEELBASES * world.car.wheelbase}",
-            # A light car that may stop learns to crawl, and a heavy one cannot make a corner without its brake.
-            f"policy.actions.min_throttle={-0.3 if world.car.motor_lag > _HEAVY_CAR_LAG else 0.25}",
-            f"policy.history={min(max(round(recipe.policy.history * steps), 1), 100)}",
+def preset(
+    name: RecipeName,
+    world: WorldInfo | None = None,
+    learner: LearnerName = "sac",
+    observe: SenseName = "latent",
+    actions: ActionSet | None = None,
+) -> PilotRecipe:
+    """What a learner uses untouched. Every learner takes every observation."""
+    recipe = PilotRecipe().overridden(preset_settings(name, learner, observe, actions))
+    if world and observe == "latent" and world.car.motor_lag > _HEAVY_CAR_LAG:
+        recipe = recipe.overridden(["policy.speedometer=true"])  # its last few commands say little of its speed
+    return _in_seconds(recipe, world) if world and name == "frugal" else recipe
+
+
+def chosen_recipe(
+    name: RecipeName,
+    world: WorldInfo | None,
+    learner: LearnerName,
+    observe: SenseName | None,
+    start: LearnedPilot | None,
+    overrides: Sequence[str],
+) -> PilotRecipe:
+    """`world` is None while it is not yet open."""
+    if start and observe not in (None, start.shape.observe):
+        raise KiangError(f"the pilot given with --from observes {start.shape.observe}; leave out --observe or --from")
+
+    def layered(observe: SenseName, actions: ActionSet | None) -> PilotRecipe:
+        recipe = preset(name, world, learner, observe, actions)
+        if start:
+            recipe = recipe.overridden(GOING_ON)
+            if name == "fast" and is_wild(start.made.get("world")):
+                recipe = recipe.overridden(ADAPTING)
+            recipe = recipe.model_copy(update={"policy": _inherited(start.shape, recipe)})
+        return recipe.overridden(overrides)
+
+    # The preset depends on the observation and the actions, which `overrides` may change.
+    recipe = layered(start.shape.observe if start else observe or "latent", None)
+    recipe = layered(recipe.policy.observe, recipe.policy.actions.kind)
+    if recipe.learner != learner:
+        raise KiangError(f"--set cannot change the learner; run `kiang train {recipe.learner}`")
+    return recipe.model_copy(update={"policy": _in_world(recipe.policy, world)}) if world else recipe
+
+
+def _inherited(shape: PolicyShape, recipe: PilotRecipe) -> PolicyShape:
+    """The pilot's own shape, with other actions if this learner cannot use its own."""
+    actions = shape.actions
+    if recipe.learner == "dqn" and not actions.discrete:
+        actions = recipe.policy.actions
+    elif recipe.learner in ("sac", "ddpg") and actions.discrete:
+        if actions.kind == "incremental":
+            raise KiangError(f"{recipe.learner} cannot go on from a pilot with incremental actions; use dqn or ppo")
+        lowest = actions.max_throttle if actions.kind == "buckets" and not actions.hold_speed else actions.min_throttle
+        actions = actions.model_copy(update={"kind": "continuous", "min_throttle": lowest})
+    return shape.model_copy(update={"actions": actions})
+
+
+def _in_world(policy: PolicyShape, world: WorldInfo) -> PolicyShape:
+    actions = policy.actions
+    if actions.kind == "own" and not actions.own:
+        if not world.own_commands:
+            raise KiangError(f"{world.name} has no actions of its own; choose buckets, incremental or grid")
+        actions = actions.model_copy(update={"own": world.own_commands})
+    fixed = {"rate_hz": world.rate_hz, "car": world.car, "holds": world.frame_skip > 1, "actions": actions}
+    return policy.model_copy(update=fixed)
+
+
+def _in_seconds(recipe: PilotRecipe, world: WorldInfo) -> PilotRecipe:
+    """It looks as many seconds ahead, and learns as much from each second, whatever the world's rate."""
+    learner, settings, steps = recipe.learner, recipe.settings, world.rate_hz / _FRUGAL_RATE_HZ
+    changes = [
+        f"steps={round(recipe.steps * steps)}",
+        f"{learner}.gamma={settings.gamma ** (1 / steps)}",
+        f"{learner}.reward_scale={settings.reward_scale / steps}",
+        f"reward.crash={recipe.reward.crash * steps}",
+        f"reward.max_half_width={_LANE_WHEELBASES * world.car.wheelbase}",
+        f"policy.history={min(round(recipe.policy.history * steps), 100)}",
+    ]
+    if isinstance(settings, ReplaySettings):
+        changes += [
+            f"{learner}.return_steps={min(max(round(settings.return_steps * steps), 1), 50)}",
+            f"{learner}.updates_per_step={settings.updates_per_step / steps}",
+            f"{learner}.caution={settings.caution * steps}",
         ]
-    )
+    if world.car.motor_lag > _HEAVY_CAR_LAG:  # it cannot make a corner without its brake
+        changes.append("policy.actions.min_throttle=-0.3")
+    recipe = recipe.overridden(changes)
     if world.waits:
         return recipe
     # Putting the car back takes real time, and teaches nothing.

@@ -15,7 +15,7 @@ from sim_bridge.builtin.snapshots import simulated_frames
 from srl.augmentation import Augmentation
 from srl.autoencoder import EncoderNetwork
 from srl.encoder import Encoder
-from srl.export import export, load_weights, refreshed
+from srl.export import checked, export, load_weights
 from srl.frames import recorded_frames, split_by_time
 
 
@@ -98,7 +98,7 @@ def test_weights_come_back_out_of_a_file_and_a_wrong_export_is_caught():
     assert b"autoencoder.py" not in graph.model
     network.dense[2] = torch.nn.Tanh()
     with pytest.raises(KiangError, match="differs from PyTorch"):
-        refreshed(graph.model, network, frames)
+        checked(graph, network, frames)
 
 
 def test_an_encoder_never_replaces_a_pilot(stripes, tmp_path):
