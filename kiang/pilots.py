@@ -10,8 +10,8 @@ from vehicle.settings import nearest
 
 KINDS = {
     "learned": "controllers.learned_pilot:LearnedPilot",
-    "pid": "controllers.pid:PidPilot",
-    "mpc": "controllers.mpc:MpcPilot",
+    "pid": "controllers.tracking.pid:PidPilot",
+    "mpc": "controllers.tracking.mpc:MpcPilot",
     "donkeycar": "controllers.donkeycar.model:DonkeyModel",
 }
 """The `StoredPilot` for each kind of `.pilot` file."""

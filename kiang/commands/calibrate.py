@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kiang.console import PATH, config_option, finite, json_option, listen_option, report, say
+from kiang.controller_commands import tuning_command
 from kiang.world_options import outside_options
 from vehicle.errors import KiangError
 
@@ -20,6 +21,10 @@ _MEASURED_WITH = {"steering": {"full_lock_deg", "steering_trim"}, "throttle": {"
 @click.group("calibrate")
 def command() -> None:
     """Measure the car, and save the result."""
+
+
+command.add_command(tuning_command("pid"))
+command.add_command(tuning_command("mpc"))
 
 
 @command.command()
