@@ -32,6 +32,8 @@ class Actions(Settings):
     """The world's `own` commands. Training takes them from the world."""
     hold_speed: float | None = Field(None, gt=0)
     """Metres per second to cruise at, in place of the policy's throttle."""
+    hold_throttle: float | None = Field(None, gt=0, le=1)
+    """The throttle that is known to give that speed. Otherwise the car's model says."""
     max_steering: float = Field(1.0, gt=0, le=1)
     min_throttle: float = Field(0.0, ge=-1, le=1)
     max_throttle: float = Field(1.0, ge=0, le=1)

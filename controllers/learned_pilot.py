@@ -45,16 +45,16 @@ class LearnedPilot(StoredPilot):
 
     def start(self, world: WorldInfo) -> None:
         shape, actions, self._world = self.shape, self.shape.actions, world
-        self._translation = Translation(shape.car, world)
+        learned = shape.car or world.car
+        self._translation = Translation(learned, world)
         # Translation makes whatever was measured behave as it did on the car that it learned on.
-        self._car = world.car.model_copy(update=shape.car.model_dump(include=set(world.measured)))
+        self._car = world.car.model_copy(update=learned.model_dump(include=set(world.measured)))
         self._history = CommandHistory(world.cars, shape.history, shape.rate_hz)
         self._stack = InputStack(shape.stack, shape.rate_hz) if shape.stack else None
         self._choices = Choices(world.cars, actions)
         self._average = SteeringAverage(world.cars, actions.steering_average, shape.rate_hz)
-        limits = actions.min_throttle, actions.max_throttle
-        self._cruise = SpeedHold(actions.hold_speed, limits, self._car, world.cars) if actions.hold_speed else None
-        self._lookout, self.trouble = Lookout(world.cars), None
+        self._cruise = SpeedHold(actions, self._car, world.cars) if actions.hold_speed else None
+        self._lookout, self.trouble = Lookout(world.cars, shape.least_confidence), None
         self._decided: tuple[np.ndarray, np.ndarray] | None = None
 
     def perceive(self, observation: Observation) -> Percept | None:

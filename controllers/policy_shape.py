@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from controllers.actions import ACTION_SIZE, Actions
+from controllers.lookout import LEAST_CONFIDENCE
 from controllers.pictures import Pixels
 from controllers.senses import LaneSense, LatentSense, PixelSense, RaySense, Sense, SenseName
 from srl.encoder import Encoder
@@ -32,12 +33,14 @@ class PolicyShape(Settings):
     actions: Actions = Actions()
     lookout: bool = True
     """Cut the throttle when the track is out of sight, or the car is stuck."""
+    least_confidence: float = Field(LEAST_CONFIDENCE, ge=0, le=1)
+    """The track counts as out of sight when the encoder is less sure of it than this."""
     rate_hz: float = Field(20.0, ge=1, le=1000)
     """The control rate that it learned at. Training takes it from the world."""
     holds: bool = False
     """It decides once a control period, however often frames come, having learned with frames skipped."""
-    car: Car = Car()
-    """The nominal car that it learned on. Training takes it from the world."""
+    car: Car | None = Car()
+    """The nominal car that it learned on. Training takes it from the world. With none, commands are not translated."""
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:

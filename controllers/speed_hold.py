@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from controllers.actions import Actions
 from vehicle.car import Car
 from vehicle.world import Observation
 
@@ -9,11 +10,11 @@ _SETTLING_SECONDS = 0.5
 
 
 class SpeedHold:
-    """The throttle that the car's model needs for `speed`, corrected by a PI loop where the world reports a speed."""
+    """The throttle that the speed should need, corrected by a PI loop where the world reports a speed."""
 
-    def __init__(self, speed: float, limits: tuple[float, float], car: Car, cars: int) -> None:
-        self._speed, self._limits = speed, limits
-        self._steady = car.dead_band + (1 - car.dead_band) * speed / car.top_speed
+    def __init__(self, actions: Actions, car: Car, cars: int) -> None:
+        self._speed, self._limits = actions.hold_speed or 0.0, (actions.min_throttle, actions.max_throttle)
+        self._steady = actions.hold_throttle or car.dead_band + (1 - car.dead_band) * self._speed / car.top_speed
         self._lag = max(car.motor_lag, _SETTLING_SECONDS)
         self._gain = self._lag / _SETTLING_SECONDS / car.top_speed
         self._integral = np.zeros(cars)

@@ -44,9 +44,9 @@ class FrameSource(NamedTuple):
     """Never among the batches."""
 
 
-def split_by_time(count: int) -> tuple[np.ndarray, np.ndarray]:
+def split_by_time(count: int, share: float = _VALIDATION_SHARE) -> tuple[np.ndarray, np.ndarray]:
     """Indexes to train on, and later ones to validate on. A gap lies between, since neighbouring frames look alike."""
-    first_held_out = count - max(round(count * _VALIDATION_SHARE), 1)
+    first_held_out = count - max(round(count * share), 1)
     gap = min(round(count * _GAP_SHARE), _LONGEST_GAP)
     return np.arange(first_held_out - gap), np.arange(first_held_out, count)
 

@@ -1,30 +1,20 @@
 """`kiang train`: learn an encoder or a pilot."""
 
-import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import (
-    PATH,
-    effort_option,
-    finite,
-    json_option,
-    listen_option,
-    report,
-    save_unfamiliar_option,
-    seed_option,
-    set_option,
-)
+from kiang.console import PATH, effort_option, listen_option, save_unfamiliar_option
+from kiang.imitation_commands import classifier, clone
+from kiang.training_options import setting, training
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
     from controllers.learning.recipe import LearnerName
     from kiang.training.job import Job, Trained
 
-_INTERRUPTED = 130
 SHAPINGS = {
     "threshold": "reward.threshold=0.15",
     "gaussian": "reward.gaussian=1",
@@ -35,48 +25,7 @@ SHAPINGS = {
 
 @click.group("train")
 def command() -> None:
-    """Learn an encoder from frames, or a pilot by driving."""
-
-
-def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[..., None]]:
-    """Gives a subcommand the options that all training has, as a `Job`, and reports what it made."""
-
-    def decorate(train: Callable[..., "Trained"]) -> Callable[..., None]:
-        @click.option("--out", type=PATH, required=True, help="The file to write. Logs go in a folder beside it.")
-        @click.option("--from", "start", type=PATH, help="Go on from this file's weights.")
-        @click.option("--steps", type=click.IntRange(1), help=steps_help)
-        @click.option(
-            "--minutes", type=click.FloatRange(0, 1e6, min_open=True), callback=finite, help="Stop after this long."
-        )
-        @seed_option
-        @set_option
-        @json_option
-        @functools.wraps(train)
-        def run(as_json: bool, **options: Any) -> None:
-            from kiang.training.job import Job
-            from vehicle.budget import run_folder
-
-            job = Job(**{name: options.pop(name) for name in Job.__dataclass_fields__})
-            path, interrupted, made = train(job, **options)
-            validation = ", ".join(f"{name} {value:.3g}" for name, value in (made["validation"] or {}).items())
-            validation = validation and f" Validation: {validation}."
-            report(
-                {
-                    "out": str(path),
-                    "interrupted": interrupted,
-                    "steps": made["steps"],
-                    "validation": made["validation"],
-                },
-                f"{'Interrupted. ' * interrupted}Saved {path}, from step {made['steps']:,}.{validation}\n"
-                f"Logs are in {run_folder(job.out)}; `tensorboard --logdir` shows them.",
-                as_json,
-            )
-            if interrupted:
-                raise SystemExit(_INTERRUPTED)
-
-        return run
-
-    return decorate
+    """Learn an encoder from frames, or a pilot by driving or from recordings."""
 
 
 @command.command()
@@ -88,7 +37,7 @@ def _training(steps_help: str) -> Callable[[Callable[..., "Trained"]], Callable[
 @click.option("--kind", type=click.Choice(["vae", "ae"], case_sensitive=False), help="[default: vae]")
 @click.option("--latent-size", type=int, help="[default: 32]")
 @click.option("--crop-top", type=float, help="Share of the picture above the horizon.  [default: 0.25; wild: 0.2]")
-@_training("Gradient steps.")
+@training("Gradient steps.")
 def encoder(
     job: "Job", data: tuple[Path, ...], more_data: tuple[Path, ...], world: str | None, **shape: Any
 ) -> "Trained":
@@ -100,16 +49,6 @@ def encoder(
     shape["view.crop_top"] = shape.pop("crop_top")
     chosen = tuple(f"shape.{name}={value}" for name, value in shape.items() if value is not None)
     return make_encoder(replace(job, overrides=chosen + job.overrides), data + more_data, world)
-
-
-def _setting(name: str, *settings: str, **attributes: Any) -> Callable[[Any], Any]:
-    """An option that is short for `--set SETTING=VALUE`."""
-
-    def note(context: click.Context, _: click.Parameter, value: Any) -> None:
-        if value is not None:
-            context.params.setdefault("chosen", []).extend(setting.format(value) for setting in settings)
-
-    return click.option(name, default=None, callback=note, expose_value=False, **attributes)
 
 
 def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[Any], Any]) -> None:
@@ -127,18 +66,16 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
         type=PATH,
         help="An encoder, or a pilot's. `new` collects frames and trains one first.  [default: the shipped one]",
     )
-    @_setting("--hidden", "policy.hidden={}", metavar="N,N...", help="The sizes of the network's layers.")
-    @_setting(
+    @setting("--hidden", "policy.hidden={}", metavar="N,N...", help="The sizes of the network's layers.")
+    @setting(
         "--sequence",
         "policy.sequence={}",
         "policy.recurrent=true",
         type=int,
         help="Make the network recurrent, over this many steps.",
     )
-    @_setting(
-        "--speed", "policy.actions.hold_speed={}", type=float, help="Hold this many m/s, and learn only to steer."
-    )
-    @_setting(
+    @setting("--speed", "policy.actions.hold_speed={}", type=float, help="Hold this many m/s, and learn only to steer.")
+    @setting(
         "--reward",
         "reward.terms={}",
         help="progress, centred-speed, average-throttle, last-throttle, cross-track, score or FILE.py:FUNCTION; "
@@ -157,7 +94,7 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
     @world_options
     @listen_option
     @save_unfamiliar_option
-    @_training("Control steps, summed over all cars.")
+    @training("Control steps, summed over all cars.")
     def train(
         job: "Job", world: str, shaping: tuple[str, ...], chosen: Sequence[str] = (), **options: Any
     ) -> "Trained":
@@ -177,7 +114,7 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
 
 def _actions_option(*kinds: str) -> Callable[[Any], Any]:
     choice = click.Choice([*kinds, "buckets", "incremental", "grid", "own"], case_sensitive=False)
-    return _setting("--actions", "policy.actions.kind={}", type=choice, help="What it chooses from.")
+    return setting("--actions", "policy.actions.kind={}", type=choice, help="What it chooses from.")
 
 
 _add_learner("sac", "Soft Actor-Critic")
@@ -185,16 +122,18 @@ _add_learner("ppo", "proximal policy optimisation", _actions_option("continuous"
 _add_learner(
     "dqn",
     "deep Q-learning",
-    _setting("--dueling/--no-dueling", "dqn.dueling={}", help="Learn a value and advantages.  [default: on]"),
-    _setting("--double/--no-double", "dqn.double={}", help="Use double Q-learning's targets.  [default: on]"),
+    setting("--dueling/--no-dueling", "dqn.dueling={}", help="Learn a value and advantages.  [default: on]"),
+    setting("--double/--no-double", "dqn.double={}", help="Use double Q-learning's targets.  [default: on]"),
     _actions_option(),
 )
 _add_learner("ddpg", "the deep deterministic policy gradient")
+command.add_command(clone)
+command.add_command(classifier)
 
 
 @command.command()
 @effort_option
-@_training("Not used: --effort sets the length.")
+@training("Not used: --effort sets the length.")
 def pretrained(job: "Job", effort: float) -> "Trained":
     """Rebuild the shipped pilot from nothing, on the built-in simulator alone."""
     from kiang.training.pretrained import make_pretrained

@@ -68,10 +68,8 @@ def _recipe(recordings: Sequence[Recording], world: str | None, start: Encoder |
     recipe = WILD if is_wild(world) else PLAIN if world else RECORDED
     if not recordings:
         return recipe
-    first = recordings[0]  # frames from other cameras are fitted to its view
-    rows, columns, _ = first.frame(0).shape
-    seen = {"camera": first.camera, "aspect": float(np.clip(columns / rows, 0.5, 4)), "sensor_crop": first.sensor_crop}
-    shape = recipe.shape.model_copy(update={"view": recipe.shape.view.model_copy(update=seen)})
+    # Frames from other cameras are fitted to the first one's view.
+    shape = recipe.shape.model_copy(update={"view": recordings[0].through_its_camera(recipe.shape.view)})
     return recipe.model_copy(update={"shape": shape})
 
 

@@ -13,6 +13,7 @@ from parts.recordings.images import ImageChecker, read_image
 from parts.recordings.progress import tracked
 from parts.recordings.timeline import make_timeline
 from vehicle.camera import Camera, SensorCrop
+from vehicle.view import View
 
 MAX_RECORDS = 2_000_000
 MANUAL = "user"
@@ -115,6 +116,12 @@ class Recording:
 
     def frames(self) -> Iterator[np.ndarray]:
         return map(self.frame, range(len(self)))
+
+    def through_its_camera(self, view: View) -> View:
+        """The same band and size as `view`, of this recording's picture."""
+        rows, columns, _ = self.frame(0).shape
+        aspect = float(np.clip(columns / rows, 0.5, 4))
+        return view.model_copy(update={"camera": self.camera, "aspect": aspect, "sensor_crop": self.sensor_crop})
 
     def side_frame(self, i: int, side: Literal["left", "right"]) -> np.ndarray | None:
         """The picture from one of Udacity's side cameras, if it was kept."""
