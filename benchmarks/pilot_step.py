@@ -6,13 +6,10 @@ PYTHON belongs to an environment with donkeycar==5.3.0 and tensorflow==2.15.*, w
 """
 
 import argparse
-import statistics
 import subprocess
-import time
-
-import numpy as np
 
 import kiang
+from kiang.timing import step_seconds
 
 STEPS = 2000
 PEER = f"""
@@ -34,20 +31,6 @@ print(statistics.median(durations))
 """
 
 
-def ours(name: str) -> float:
-    world, pilot = kiang.open_world("sim"), kiang.load_pilot(name)
-    pilot.start(world.info)
-    commands, durations = np.zeros((1, 2), np.float32), []
-    for _ in range(STEPS):
-        observation = world.observe()
-        started = time.perf_counter()
-        commands = pilot.step(observation, commands)
-        durations.append(time.perf_counter() - started)
-        world.act(commands)
-        world.reset(observation.need("crashed"))
-    return statistics.median(durations)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", required=True)
@@ -56,7 +39,7 @@ def main() -> None:
     peer = float(subprocess.check_output([arguments.peer, "-c", PEER], stderr=subprocess.DEVNULL).split()[-1])
     print(f"{'Donkeycar linear, TFLite':28} {1e3 * peer:.3f} ms")
     for name in arguments.pilots:
-        step = ours(name)
+        step = step_seconds(kiang.load_pilot(name), kiang.open_world("sim"), STEPS)
         print(f"{name:28} {1e3 * step:.3f} ms, {peer / step:.1f}x quicker")
 
 

@@ -26,4 +26,9 @@ export class Feeds {
     picture.close();
     this.overlays.get(name)?.(context, CANVAS_WIDTH, height);
   }
+
+  clear() {
+    this.element.replaceChildren();
+    this.#canvases.clear();
+  }
 }

@@ -1,0 +1,1 @@
+"""`kiang garage`: the web app. Each page has a module here for its requests, and a script in `web/`."""

@@ -1,0 +1,136 @@
+"""The live views' sockets. A stage moves only while its page answers, so a hidden or closed tab costs nothing."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from aiohttp import WSMsgType, web
+from pydantic import Field, ValidationError
+
+from kiang.garage import workspace
+from kiang.garage.api import FieldError, Named, blaming, command_line, explained
+from kiang.garage.runs import Runs, newest_policy
+from kiang.garage.stages import Contest, Practice, Stage, Wishes
+from kiang.racing import Person, Race
+from kiang.scoring.lineup import line_up
+from vehicle.errors import KiangError
+from vehicle.settings import Settings
+
+_RACE_HZ = 30.0
+_UNANSWERED_FRAMES = 6
+_CATCH_UP_SECONDS = 0.25
+_WARM_UP_DELAY = 0.5  # the first page loads meanwhile
+_Result = TypeVar("_Result")
+# The simulator's one thread. A frame waits on it for the warm-up, and so never compiles the same code again.
+_simulator = ThreadPoolExecutor(1, "Simulator")
+
+
+class Entries(Settings):
+    track: str
+    pilots: list[str] = Field(max_length=15)
+    person: bool = False
+    laps: int | None = Field(None, ge=1, le=1000)
+    traffic: int | None = Field(None, ge=0, le=50)
+    seed: int = Field(0, ge=0, le=2**31)
+
+
+def routes(runs: Runs) -> list[web.RouteDef]:
+    async def practice(asked: str, socket: web.WebSocketResponse) -> Stage:
+        name = Named.model_validate_json(asked).name
+        world = workspace.world(str(runs.look_up(name)[1].form.get("track")))
+        while not (policy := newest_policy(name)):
+            await socket.ping()  # fails once the page has gone
+            await asyncio.sleep(0.2)
+        return await simulating(Practice, name, world, policy)
+
+    return [web.get("/api/race", _live(_race)), web.get("/api/practice", _live(practice))]
+
+
+def simulating(function: Callable[..., _Result], *arguments: object) -> Awaitable[_Result]:
+    return asyncio.wrap_future(_simulator.submit(function, *arguments))
+
+
+async def warm_up(_: web.Application) -> None:
+    """After an install the simulator takes a while to compile, which can happen while the first track is drawn."""
+    asyncio.get_running_loop().call_later(_WARM_UP_DELAY, _simulator.submit, _drive_a_step)
+
+
+def _drive_a_step() -> None:
+    Race([("", Person())], "sim:oval").step()
+
+
+async def _race(asked: str, socket: web.WebSocketResponse) -> Stage:
+    entries = Entries.model_validate_json(asked)
+    stage = await simulating(_contest, entries)
+    await socket.send_json({"command": _command(entries)})
+    return stage
+
+
+def _contest(entries: Entries) -> Contest:
+    if not (entries.pilots or entries.person):
+        raise FieldError("pilots", "add a pilot, or drive a car yourself")
+    with blaming("pilots"):
+        for name in entries.pilots:
+            workspace.one_of(workspace.pilots(), name, "pilot")
+        grid = [*[("You", Person())] * entries.person, *line_up(entries.pilots, entries.seed)]
+    request = workspace.world_request(frames=entries.person or any(pilot.view for _, pilot in grid))
+    options: dict[str, Any] = entries.model_dump(include={"seed", "laps", "traffic"})
+    with blaming("track"):
+        return Contest(Race(grid, workspace.world(entries.track), rate_hz=_RACE_HZ, request=request, **options))
+
+
+def _command(entries: Entries) -> str:
+    world = ["--world", workspace.world(entries.track), *["--seed", entries.seed] * bool(entries.seed)]
+    if not entries.pilots:
+        return command_line("drive", *world, "--record", workspace.RECORDINGS / "drive")
+    counts = {"--laps": entries.laps, "--traffic": entries.traffic}
+    options = [word for pair in counts.items() if pair[1] is not None for word in pair]
+    return command_line("race", *entries.pilots, *world, *options)
+
+
+def _live(open_stage: Callable[[str, web.WebSocketResponse], Awaitable[Stage]]) -> Callable[..., Any]:
+    """The page's first message says what to show. Each later one answers a frame."""
+
+    async def handle(request: web.Request) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse(compress=False, max_msg_size=2**16)
+        await socket.prepare(request)
+        with suppress(ConnectionError):
+            try:
+                if (asked := await socket.receive()).type is WSMsgType.TEXT:
+                    await _play(await open_stage(asked.data, socket), socket)
+            except (ValidationError, KiangError, FileNotFoundError, PermissionError) as error:
+                await socket.send_json({"problem": explained(error)})
+            await socket.close()
+        return socket
+
+    return handle
+
+
+async def _play(stage: Stage, socket: web.WebSocketResponse) -> None:
+    wishes, credit = Wishes(), asyncio.Semaphore(_UNANSWERED_FRAMES)
+
+    async def listen() -> None:
+        nonlocal wishes
+        try:
+            async for message in socket:
+                wishes = Wishes.model_validate_json(message.data)
+                credit.release()
+        finally:
+            credit.release()
+
+    listener, due = asyncio.create_task(listen()), time.monotonic()
+    try:
+        while await credit.acquire() and not listener.done():
+            state, pictures = await simulating(stage.advance, wishes)
+            for picture in pictures:
+                await socket.send_bytes(picture)
+            await socket.send_json(state)
+            due = max(due + 1 / stage.race.info.rate_hz, time.monotonic() - _CATCH_UP_SECONDS)
+            await asyncio.sleep(due - time.monotonic())
+        await listener
+    finally:
+        listener.cancel()
+        _simulator.submit(stage.close)

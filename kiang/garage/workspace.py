@@ -1,0 +1,101 @@
+"""What the working folder holds. A page can name only what is listed here, and no link leads out of it."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kiang.pilots import load_pilot, shipped_pilots
+from kiang.worlds import WorldRequest
+from parts.recordings.reader import holds_a_recording
+from sim_bridge.tracks.catalogue import ENDLESS_ROAD, RANDOM_LOOPS, TRAFFIC_ROADS, saved_tracks
+from sim_bridge.tracks.layouts import NAMED_LOOPS
+from vehicle.config import DEFAULT_PATH, CarConfig, load_config
+from vehicle.errors import KiangError
+from vehicle.pilot import Pilot
+
+PILOTS, RECORDINGS = Path("pilots"), Path("recordings")
+MADE_AS_DRIVEN = {RANDOM_LOOPS: "random loops", ENDLESS_ROAD: "open road", TRAFFIC_ROADS: "road with traffic"}
+"""The tracks that have no one shape, and what the pages call them."""
+_Thing = TypeVar("_Thing")
+
+
+def is_inside(path: Path) -> bool:
+    return path.resolve().is_relative_to(Path.cwd())
+
+
+def inside(path: Path) -> Path:
+    if not is_inside(path):
+        raise KiangError(f"{path} leads out of the workspace, and the garage stays inside it")
+    return path
+
+
+def one_of(things: Mapping[str, _Thing], name: str, what: str) -> _Thing:
+    if name not in things:
+        raise KiangError(f"the workspace has no {what} called {name[:200]}")
+    return things[name]
+
+
+def car_config() -> CarConfig:
+    inside(DEFAULT_PATH)
+    return load_config()
+
+
+def world_request(frames: bool = True) -> WorldRequest:
+    return WorldRequest(frames=frames, config=car_config())
+
+
+def own_tracks() -> dict[str, Path]:
+    """The newest first."""
+    return {path.stem: path for path in newest_first(saved_tracks().values())}
+
+
+def worlds() -> dict[str, str]:
+    """Each track's name, and the world that drives it."""
+    return {name: f"sim:{name}" for name in (*own_tracks(), *NAMED_LOOPS, *MADE_AS_DRIVEN)} | {RANDOM_LOOPS: "sim"}
+
+
+def world(track: str) -> str:
+    return one_of(worlds(), track, "track")
+
+
+def pilot(name: str) -> Pilot:
+    return load_pilot(one_of(pilots(), name, "pilot"))
+
+
+def pilots() -> dict[str, Path]:
+    """By the name that a command takes: the workspace's own, newest first, and then the shipped ones."""
+    # A Donkeycar model's settings may be one folder up, so one at the top could lead outside.
+    patterns = ["[!.]*.pilot", "[!.]*/[!.]*.pilot", "[!.]*/[!.]*.tflite"]
+    found = (path for pattern in patterns for path in Path().glob(pattern) if path.parent.suffix != ".run")
+    return {path.as_posix(): path for path in newest_first(found)} | shipped_pilots()
+
+
+def recordings() -> dict[str, Path]:
+    """Those in the workspace itself, and where Kiang and Donkeycar keep theirs."""
+    found = (path for folder in (Path(), RECORDINGS, Path("data")) for path in folder.glob("[!.]*"))
+    return {path.as_posix(): path for path in newest_first(found) if _is_recording(path)}
+
+
+def newest_first(paths: Iterable[Path]) -> list[Path]:
+    return sorted((path for path in paths if path.exists() and is_inside(path)), key=lambda path: -path.stat().st_mtime)
+
+
+def summary() -> dict[str, Any]:
+    """What the pages' lists offer."""
+    return {
+        "folder": str(Path.cwd()),
+        "tracks": [{"name": name, "label": MADE_AS_DRIVEN.get(name, name)} for name in worlds()],
+        "pilots": [about_pilot(name, path) for name, path in pilots().items()],
+        "recordings": [{"name": name, "label": path.name} for name, path in recordings().items()],
+    }
+
+
+def about_pilot(name: str, path: Path) -> dict[str, Any]:
+    return {"name": name, "label": path.stem, "own": name == path.as_posix()}
+
+
+def _is_recording(path: Path) -> bool:
+    try:
+        return path.is_dir() and path.suffix != ".run" and holds_a_recording(path)
+    except PermissionError:  # a home folder has some that are not ours to look into
+        return False
