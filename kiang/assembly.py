@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from parts import channels
 from parts.donkey_sensors import sensor_part
@@ -20,6 +21,9 @@ from vehicle.pilot import Pilot
 from vehicle.safety import Safety, Wheels
 from vehicle.world import World
 
+if TYPE_CHECKING:
+    from parts.operators.phone import PhonePage
+
 _CAPTURE_TIME = channels.OBSERVATION + TIME_SUFFIX
 _APPLIED = [channels.STEERING, channels.THROTTLE]
 _PILOTED = [channels.PILOT_STEERING, channels.PILOT_THROTTLE]
@@ -34,6 +38,7 @@ class Drive(Vehicle):
     def __init__(self, world: World, controls: Controls) -> None:
         super().__init__(world.now)
         self.controls = controls
+        self.phone_page: PhonePage | None = None
         self.channels.update(dict.fromkeys(_APPLIED, 0.0) | {channels.WATCHED: False})
 
 

@@ -17,6 +17,7 @@ from parts.cameras.feed import CameraFeed
 from parts.physical_car import car_info, view_mismatch
 from vehicle.config import DEFAULT_PATH, CarConfig, load_config
 from vehicle.errors import KiangError, WorldEnded
+from vehicle.pilot import Pilot
 from vehicle.world import Observation
 
 LOW_DISK_BYTES = 10**9
@@ -123,11 +124,16 @@ def _camera(config: CarConfig) -> str:
 def _pilot(config: CarConfig, name: str) -> str:
     from kiang.pilots import load_pilot  # here, because a 32-bit system has no onnxruntime and must be told so
 
-    pilot, camera = load_pilot(name), config.camera
-    info = car_info(config, pilot.view)
+    pilot = load_pilot(name)
     if mismatch := view_mismatch(config, pilot.view):
         raise KiangError(mismatch)
-    pilot.start(info)
+    return f"{step_ms(pilot, config, name):.1f} ms of each {1e3 / config.camera.fps:.0f} ms frame"
+
+
+def step_ms(pilot: Pilot, config: CarConfig, name: str) -> float:
+    """How long the slower of its steps take on this computer. One that cannot keep up with the camera is refused."""
+    camera = config.camera
+    pilot.start(car_info(config, pilot.view))
     frame = np.random.default_rng(0).integers(0, 256, (1, camera.height, camera.width, 3), np.uint8)
     command, durations = np.zeros((1, 2), np.float32), []
     for step in range(_STEPS_TIMED):
@@ -143,4 +149,4 @@ def _pilot(config: CarConfig, name: str) -> str:
             f"{name} is too slow: {slow_ms:.0f} ms a step, and frames come every {frame_ms:.0f} ms; "
             "lower camera.fps, or use a smaller pilot"
         )
-    return f"{slow_ms:.1f} ms of each {frame_ms:.0f} ms frame"
+    return float(slow_ms)

@@ -13,6 +13,9 @@ PATH = click.Path(path_type=Path)
 config_option = click.option("--config", "path", type=PATH, default="car.toml", help="The car's settings.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same run.")
+pilots_option = click.option(
+    "--pilot", "pilots", multiple=True, metavar="P", help="A pilot to add. The car starts with the first one given."
+)
 set_option = click.option("--set", "overrides", multiple=True, metavar="NAME=VALUE", help="Change one setting.")
 
 

@@ -33,8 +33,8 @@ from vehicle.safety import Mode
 if TYPE_CHECKING:
     from parts.operators.phone import PhonePage
 
-PILOT_FOLDER = "pilots"
-"""Beside car.toml. The phone page offers the pilots in it."""
+PILOT_FOLDERS = ("pilots", "current/pilots")
+"""Beside car.toml: the user's own, and the deployed release's. The phone page offers the pilots in them."""
 _FEEDS = {"camera": channels.OVERLAID, "agent's view": channels.DECODED}
 _CLOSING_SECONDS = 20.0
 _SWITCH_INTERVAL = 0.001  # how long a busy thread may keep the loop waiting; Python's own is 5 ms
@@ -52,6 +52,8 @@ class DriveOptions:
     mode: Mode | None = None
     throttle_cap: float | None = None
     save_unfamiliar: Path | None = None
+    phone_key: str | None = None
+    """The secret in the phone page's link. Without one, each drive makes its own."""
 
 
 def run_drive(
@@ -116,7 +118,7 @@ def _end(drive: Drive) -> None:
 
 def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig, config_path: Path) -> None:
     controls = drive.controls
-    controls.pilot_choices, controls.pilot_name = _pilot_choices(options.pilot, config_path.parent / PILOT_FOLDER)
+    controls.pilot_choices, controls.pilot_name = _pilot_choices(options.pilot, config_path.parent)
     if options.mode:
         controls.safety.set_mode(options.mode)
     if options.throttle_cap is not None:
@@ -133,11 +135,11 @@ def _save_trim(config_path: Path, trim: float) -> None:
     save_trim(config_path, trim)
 
 
-def _pilot_choices(given: str | None, folder: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
+def _pilot_choices(given: str | None, home: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
     """The pilots on offer, and the name under which the given one is among them."""
     sources: dict[str, str | Path] = {
         **shipped_pilots(),
-        **{path.stem: path for path in sorted(folder.glob("*.pilot"))},
+        **{path.stem: path for folder in PILOT_FOLDERS for path in sorted((home / folder).glob("*.pilot"))},
     }
     name = Path(given).stem if given else None
     if given and name:
@@ -151,7 +153,7 @@ def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, conso
     """Each is imported only if it is used: the web server takes a while, and joysticks are Linux's."""
     controls = drive.controls
     if config.phone.enabled or options.listen:
-        console.show_links(add_phone_page(drive, options.listen, config).links)
+        console.show_links(add_phone_page(drive, options.listen, config, options.phone_key).links)
     if config.gamepad.enabled and sys.platform == "linux":
         from parts.operators.gamepad import Gamepad
 
@@ -166,9 +168,11 @@ def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, conso
         console.tell(keyboard.HELP)
 
 
-def add_phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig) -> "PhonePage":
+def add_phone_page(
+    drive: Drive, listen: tuple[str, int] | None, config: CarConfig, key: str | None = None
+) -> "PhonePage":
     """It shows the camera beside the agent's view, which must have been added already."""
-    page = _phone_page(drive, listen, config)
+    page = drive.phone_page = _phone_page(drive, listen, config, key)
     painter = LaneOverlay(drive.controls.seat, drive.controls.world.camera)
     seen = [channels.IMAGE, channels.PERCEPT, channels.ROAD]
     drive.add(painter, seen, [channels.OVERLAID], run_condition=channels.WATCHED)
@@ -176,13 +180,13 @@ def add_phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConf
     return page
 
 
-def _phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig) -> "PhonePage":
+def _phone_page(drive: Drive, listen: tuple[str, int] | None, config: CarConfig, key: str | None) -> "PhonePage":
     from parts.operators.phone import PhonePage
 
     host, port = listen or split_address(config.phone.listen)
     simulated_default = not listen and not drive.controls.world.physical
     try:
-        return PhonePage(drive.controls, "127.0.0.1" if simulated_default else host, port, list(_FEEDS))
+        return PhonePage(drive.controls, "127.0.0.1" if simulated_default else host, port, list(_FEEDS), key)
     except OSError as error:
         if simulated_default:  # several simulators may run at once
             return PhonePage(drive.controls, "127.0.0.1", 0, list(_FEEDS))

@@ -65,6 +65,10 @@ class CarConfig(DrivingConfig):
         """Whether the throttle may be used. Only an ESC has a neutral that must be measured."""
         return not self.drive_train.has_esc or self.throttle.neutral is not None
 
+    @property
+    def needs_donkeycar(self) -> bool:
+        return self.drive_train.kind != "pca9685" or self.radio.receiver != "none" or bool(self.sensors)
+
     def need_calibration(self) -> None:
         if not self.calibrated:
             raise KiangError(

@@ -1,6 +1,7 @@
 """Writes neutral and exits: python -P -m parts.actuator.neutral [car.toml]
 
-With `--standby SETTINGS` it loads Donkeycar first, and writes only when it is sent a line.
+With `--standby SETTINGS` it loads Donkeycar first, and writes only when it is sent a line. With `--after-service` it
+stands in for the service that has just stopped, so that whoever wants the car waits for it.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from parts.actuator.loan import held_by_service
 from parts.actuator.lock import claim_car
 from parts.actuator.protocol import unpack_config
 from parts.actuator.wheels import open_at_neutral
@@ -35,12 +37,16 @@ def main(arguments: list[str]) -> None:
         import_donkeycar()
         if sys.stdin.readline():
             write_neutral(unpack_config(arguments[1]))
+    elif arguments == ["--after-service"]:
+        with held_by_service():
+            main([])
     else:
         from vehicle.config import load_config
 
         config = load_config(Path(arguments[0]) if arguments else None)
-        claim_car()
+        claim = claim_car()
         write_neutral(config)
+        os.close(claim)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parts.actuator.loan import borrow_car
 from vehicle.camera import SensorCrop
 from vehicle.errors import KiangError, WorldEnded
 from vehicle.hardware_config import CameraConfig
@@ -46,6 +47,8 @@ class CameraFeed:
     """Keeps the newest frame only. The camera opens in the background."""
 
     def __init__(self, config: CameraConfig, crop: SensorCrop = "full") -> None:
+        if config.source != "replay":
+            borrow_car()
         self._config = config
         self._changed = threading.Condition()
         self._unseen: Frame | None = None

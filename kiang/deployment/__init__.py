@@ -1,0 +1,1 @@
+"""Putting Kiang on a car, and keeping it running there."""

@@ -1,0 +1,69 @@
+"""Installs what `kiang flash` left on the boot partition: the system's part as root, and the release as the user."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from kiang.deployment.on_car.access import ACCESS_FILE, Access
+from kiang.deployment.on_car.installer import Installer
+from kiang.deployment.on_car.releases import Release, Releases
+from kiang.deployment.on_car.system import System, output_of, sudo
+from parts.actuator.loan import car_home
+from vehicle.errors import KiangError
+
+ORDER, INSTALLER, UNIT = "order.json", "installer.pyz", "kiang-first-boot.service"
+_ORDINARY_USERS = range(1000, 60000)
+
+
+def as_root(folder: Path) -> None:
+    """On a failure systemd tries again, and the reason is left where a laptop can read it."""
+    try:
+        user, user_home = _owner()
+        home = user_home / car_home().name
+        system = System(user, home, Access.parse(_order(folder)["files"][ACCESS_FILE]))
+        if not Releases(home).current:
+            system.prepare(print)
+            print(output_of("runuser", "-u", user, "--", sys.executable, "-I", folder / INSTALLER, "as-user", user))
+        system.start(enable=True)
+    except (KiangError, OSError) as error:
+        (folder / "problem.txt").write_text(f"{error}\n", encoding="utf-8")
+        raise
+    sudo("systemctl", "disable", UNIT)
+    shutil.rmtree(folder)  # it holds the car's secrets
+
+
+def as_user(folder: Path, user: str) -> None:
+    order, installer = _order(folder), Installer(car_home(), print)
+    release = Release.parse(order["releases"].get("{}.{}".format(*sys.version_info)) or _wrong_system())
+    for digest in release.parcels:
+        with (folder / f"{digest}.zip").open("rb") as parcel:
+            installer.releases.unpack(digest, parcel)
+    installer.install(release, order["files"], None)
+    System(user, car_home(), Access.load(car_home())).note_done()
+
+
+def _order(folder: Path) -> dict:
+    return json.loads((folder / ORDER).read_text(encoding="utf-8"))
+
+
+def _wrong_system() -> dict:
+    raise KiangError("this card was prepared for another Raspberry Pi OS; run `kiang deploy` instead")
+
+
+def _owner() -> tuple[str, Path]:
+    """The first user who can log in. The image's own `pi` cannot, until it has been renamed or given a password."""
+    passwords = dict(line.split(":")[:2] for line in output_of("getent", "shadow").splitlines())
+    for user, _, number, _, _, home, _ in (line.split(":") for line in output_of("getent", "passwd").splitlines()):
+        can_log_in = passwords.get(user, "").startswith("$") or Path(home, ".ssh/authorized_keys").exists()
+        if int(number) in _ORDINARY_USERS and can_log_in:
+            return user, Path(home)
+    raise KiangError("the Pi has no user yet; set one in Raspberry Pi Imager, or on the Pi's own screen")
+
+
+def main() -> None:
+    folder = Path(sys.argv[0]).parent
+    try:
+        as_user(folder, sys.argv[2]) if sys.argv[1] == "as-user" else as_root(folder)
+    except (KiangError, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,139 @@
+"""The steps of an install that need root: apt's packages, I2C, the units and the hotspot. Each can be repeated."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+from kiang.deployment.on_car.access import Access
+from vehicle.errors import KiangError
+from vehicle.files import replacing
+
+SERVICE = "kiang.service"
+HOTSPOT_ADDRESS = "10.42.0.1"
+_APT_PACKAGES = ("python3-picamera2", "dnsmasq-base")  # the second hands out the hotspot's addresses
+_GROUPS = {"i2c", "gpio", "video", "render", "input", "dialout"}
+_FILES = {
+    f"/etc/systemd/system/{SERVICE}": ("644", f"templates/{SERVICE}"),
+    "/etc/systemd/system/kiang-hotspot.service": ("644", "templates/kiang-hotspot.service"),
+    "/etc/NetworkManager/system-connections/kiang-hotspot.nmconnection": ("600", "templates/hotspot.nmconnection"),
+    "/etc/sudoers.d/kiang": ("440", "templates/sudoers"),
+    "/usr/local/lib/kiang/hotspot.py": ("644", "hotspot.py"),
+    "/usr/local/bin/kiang": ("755", "templates/command"),
+}
+
+
+def resource(name: str) -> str:
+    return resources.files("kiang.deployment.on_car").joinpath(name).read_text(encoding="utf-8")
+
+
+def output_of(*command: str | Path, given: str = "", folder: Path | None = None) -> str:
+    done = subprocess.run(command, input=given, capture_output=True, text=True, cwd=folder)
+    if done.returncode:
+        raise KiangError("\n".join((done.stderr or done.stdout).splitlines()[-8:]) or f"status {done.returncode}")
+    return done.stdout
+
+
+def sudo(*command: str, password: str | None = None) -> None:
+    options = ("-n",) if password is None else ("-k", "-S", "--prompt=")
+    try:
+        output_of("sudo", *options, *command, given="" if password is None else f"{password}\n")
+    except KiangError as error:
+        raise KiangError(f"`sudo {' '.join(command)}` failed on the car: {error}") from error
+
+
+def is_on(unit: str) -> bool:
+    """Whether systemd is running it, or is on its way to a restart."""
+    state = subprocess.run(["systemctl", "is-active", unit], capture_output=True, text=True).stdout
+    return state.strip() in ("active", "activating", "deactivating")
+
+
+@dataclass(frozen=True)
+class System:
+    user: str
+    home: Path
+    access: Access
+    password: str | None = None
+    """For sudo, which asks for one on recent systems."""
+
+    @property
+    def is_set_up(self) -> bool:
+        return self._receipt.exists() and self._receipt.read_text() == self._digest()
+
+    def plan(self) -> list[str]:
+        if self.is_set_up:
+            return []
+        apt = [f"install {' and '.join(missing)} with apt"] if (missing := _missing_packages()) else []
+        return [*apt, "switch I2C on", *(f"write {path}" for path in _FILES), f"run the service as {self.user}"]
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        if missing := _missing_packages():
+            say(f"Installing {' and '.join(missing)} with apt, which takes a few minutes")
+            apt = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300")
+            try:
+                self._sudo(*apt, "update")
+                self._sudo(*apt, "install", "--no-install-recommends", *missing)
+            except KiangError as error:
+                raise KiangError(f"{error}\nThe car needs the internet for this step, once.") from error
+        say("Setting up I2C, the service and the hotspot")
+        if shutil.which("raspi-config"):
+            self._sudo("raspi-config", "nonint", "do_i2c", "0")
+        else:
+            say("Warning: there is no raspi-config, so this is not Raspberry Pi OS; switch I2C on yourself")
+        if groups := _GROUPS & {line.partition(":")[0] for line in output_of("getent", "group").splitlines()}:
+            self._sudo("usermod", "-aG", ",".join(sorted(groups)), self.user)
+        for path, text in self._texts().items():
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                self._sudo("install", "-D", "-m", _FILES[path][0], file.name, path)
+        self._sudo("sync", *_FILES)
+        self._sudo("systemctl", "daemon-reload")
+
+    def start(self, enable: bool) -> None:
+        """Without `enable`, a service that its owner has disabled stays so."""
+        if is_on("NetworkManager"):
+            self._sudo("nmcli", "connection", "reload")
+        units = (SERVICE, "kiang-hotspot.service")
+        if enable:
+            self._sudo("systemctl", "enable", *units)
+        self._sudo("systemctl", "--no-block", "restart" if enable else "try-restart", *units)
+
+    @property
+    def is_new(self) -> bool:
+        return not self._receipt.exists()
+
+    def note_done(self) -> None:
+        with replacing(self._receipt) as temporary:
+            temporary.write_text(self._digest())
+
+    @property
+    def _receipt(self) -> Path:
+        """Some of the files cannot be read without root, and sudo may want a password."""
+        return self.home / ".service" / "set-up"
+
+    def _digest(self) -> str:
+        return hashlib.sha256(repr((_APT_PACKAGES, self._texts())).encode()).hexdigest()
+
+    def _texts(self) -> dict[str, str]:
+        values = {"user": self.user, "home": str(self.home), "hotspot_address": HOTSPOT_ADDRESS}
+        values |= {"hotspot": self.access.hotspot, "password": self.access.password}
+        for name, value in values.items():  # they go into files for systemd, sudo and a shell
+            if not re.fullmatch(r"[\w./-]+", value, re.ASCII):
+                raise KiangError(f"the car's {name} may hold only letters, digits and . _ - /")
+        return {path: Template(resource(source)).substitute(values) for path, (_, source) in _FILES.items()}
+
+    def _sudo(self, *command: str) -> None:
+        sudo(*command, password=self.password)
+
+
+def _missing_packages() -> list[str]:
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\\n", *_APT_PACKAGES]
+    found = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+    return [package for package in _APT_PACKAGES if f"installed {package}" not in found]
