@@ -18,6 +18,7 @@ from vehicle.world import STEERING, THROTTLE
 _LEAST_STEPS = 60
 _TICK = 0.005
 _SETTLING_SECONDS = 0.5  # after a break, the commands from before it are still acting
+_CATCHING_UP_SECONDS = 1.5
 _LEAST_EXPLAINED = 0.7
 _CRAWL = 0.25  # of the usual speed; below it, a turn is mostly noise
 _GRIPPING = 0.5 * GRAVITY
@@ -149,16 +150,19 @@ def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
     if usable.sum() < _LEAST_STEPS or np.percentile(speed[usable], 90) < 0.05:
         found.untold |= dict.fromkeys(names, _unseen(found.motion.speed_from))
         return
-    # After each break the model starts from the first speed that was measured.
+    # After each break the model starts from the first speed that was measured, unless it has had time to find its own.
     stretch = np.cumsum(log.first | backwards)[:-1][usable]
     restarts = np.full(len(speed), np.nan)
     starts = np.flatnonzero(usable)[np.diff(stretch, prepend=-1) > 0]
+    starts = starts[~_settled(log, log.first | backwards, _CATCHING_UP_SECONDS)[starts]]
     restarts[starts], usable[starts] = speed[starts], False
     commands, seconds = _Held(log, THROTTLE), np.diff(log.time)
+    steered = _Held(log, STEERING).means(delay, 0.1) ** 2  # turned wheels scrub
 
     def driving(x: np.ndarray) -> np.ndarray:
-        top_speed, dead_band, lag, coasting, slack = x
+        top_speed, dead_band, lag, coasting, slack, scrub = x
         wanted = top_speed * np.maximum(commands.means(delay, slack) - dead_band, 0) / (1 - dead_band)
+        wanted /= 1 + scrub * steered
         speeds, now = [], 0.0
         steps = (wanted, np.exp(-seconds / lag), np.exp(-seconds / lag / coasting), restarts)
         for goal, rising, falling, restart in zip(*(column.tolist() for column in steps), strict=True):
@@ -175,6 +179,7 @@ def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
         Unknown(0.5, 0.02, 30),
         Unknown(1.5, 0.3, 8),
         Unknown(0.03, 0, 0.5),
+        Unknown(0.05, 0, 1),
     ]
     result = fit(lambda x: (driving(x) - speed)[usable], unknowns)
     found.curves.append(Curve("Speed (m/s)", np.where(usable, speed, np.nan), driving(result.values)))
@@ -183,7 +188,7 @@ def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
             names, "the car's speed does not follow its throttle; hold several throttles in turn"
         )
         return
-    (top_speed, dead_band, lag, _, slack), errors = result.values, result.errors
+    (top_speed, dead_band, lag, _, slack, _), errors = result.values, result.errors
     doubt = "the throttle was too even; hold a low, a middling and a high one in turn, for a second or two each"
     found.tell(doubt, top_speed=(top_speed, errors[0], 0.07 * top_speed), dead_band=(dead_band, errors[1], 0.03))
     found.tell(doubt, motor_lag=(min(lag + slack, 30), errors[2], 0.03 + 0.2 * lag))
@@ -209,9 +214,9 @@ class _Held:
         return np.clip(np.diff(area) / np.diff(self._time) + trim, -1, 1)
 
 
-def _settled(log: DriveLog, breaks: np.ndarray) -> np.ndarray:
+def _settled(log: DriveLog, breaks: np.ndarray, seconds: float = _SETTLING_SECONDS) -> np.ndarray:
     """The steps that begin well after the latest break."""
-    return (log.time - np.maximum.accumulate(np.where(breaks, log.time, -np.inf)) >= _SETTLING_SECONDS)[:-1]
+    return (log.time - np.maximum.accumulate(np.where(breaks, log.time, -np.inf)) >= seconds)[:-1]
 
 
 def _explains(result: Fit, measured: np.ndarray) -> bool:

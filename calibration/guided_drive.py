@@ -10,10 +10,10 @@ from vehicle.errors import KiangError
 from vehicle.pilot import Percept, Pilot
 from vehicle.world import STEERING, THROTTLE, Observation, WorldInfo
 
-_NUDGE, _NUDGE_SECONDS = 0.25, (0.15, 0.4)
+_NUDGE, _NUDGE_SECONDS = 0.2, (0.15, 0.4)
 _MOST_EFFORT = 0.45  # faster, the tyres slide and the floor blurs
-# Shares of the throttle past the dead band, and their seconds. The low ones are short, so that the car never stands.
-_THROTTLE_STEPS = ((1, 1.6), (0.65, 1.4), (1, 1.0), (0.35, 0.8), (0.85, 1.3), (0.1, 0.4), (1, 1.2), (0.5, 0.9))
+# Shares of the throttle past the dead band, and their seconds. The low ones are too short for a car to count as stuck.
+_THROTTLE_STEPS = ((1, 2.2), (0, 0.6), (0.3, 0.8), (0.6, 1.8), (0, 0.4), (0.35, 0.8), (1, 1.5), (0.65, 1.2))
 _STEP_ENDS = np.cumsum([seconds for _, seconds in _THROTTLE_STEPS])
 
 
