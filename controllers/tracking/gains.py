@@ -19,13 +19,13 @@ class Gains(Settings):
     """Share of the car's top speed to aim for on a straight."""
     cornering: float = Field(0.8, ge=0.1, le=1.3)
     """Share of the grip to plan on in a bend."""
-    braking: float = Field(0.6, ge=0.1, le=1)
-    """Share of the car's braking to plan on before one."""
+    braking: float = Field(0.45, ge=0.05, le=1)
+    """Share of the grip to plan on when braking for one, if the brakes are that strong."""
     cut: float = Field(1.0, ge=0.2, le=4)
     """A bend is as sharp as its mean over this many half widths either way. More cuts corners, and ignores noise."""
     lead: float = Field(0.02, ge=0.005, le=0.2)
     """Seconds of latency to allow for beyond the car's delay and servo lag."""
-    unseen_radius: float = Field(7.0, ge=1, le=1000)
+    unseen_radius: float = Field(14.0, ge=1, le=1000)
     """Wheelbases. The car stays ready for a bend this tight just beyond the lane that it knows."""
     caution: float = Field(0.5, ge=0.02, le=4)
     """How much it slows when the encoder is unsure of the lane."""

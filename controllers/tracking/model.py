@@ -88,7 +88,7 @@ class Forecast(NamedTuple):
     curvature: np.ndarray
     """What the last command asked for."""
     present_curvature: np.ndarray
-    """What the car is doing now."""
+    """What the wheels have been asking for since the last frame."""
 
 
 class Reckoner:
@@ -127,6 +127,6 @@ class Reckoner:
         turns = strides * curvatures[:, ::-1]
         headings = np.cumsum(turns, axis=1)
         place = model.pivot(speed) + (strides * np.exp(1j * (headings - turns / 2))).sum(axis=1, keepdims=True)
-        nearness = np.maximum(1 - np.abs(np.minimum(latency, self._ages[-1]) - self._ages) / _BEAT, 0)
+        nearness = np.maximum(1 - abs(car.delay + car.servo_lag - self._ages) / _BEAT, 0)
         present = (nearness * curvatures).sum(axis=1, keepdims=True)
         return Forecast(place, headings[:, -1:], speed, model.curvature(applied[:, STEERING, None], speed), present)

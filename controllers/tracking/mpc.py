@@ -18,6 +18,7 @@ from vehicle.pilot import Percept
 from vehicle.world import Observation, WorldInfo
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.03, 0.1
+_MOST_CORNERING = 0.92  # of the grip, so that some is always left for braking
 _STAGE = np.arange(STAGES)
 _PURSUIT_SECONDS, _PURSUIT_WHEELBASES = 0.3, 3.0
 
@@ -141,6 +142,10 @@ class MpcPilot(TrackingPilot):
         tightest, power = model.tightest_curve(speeds), model.most_acceleration(speeds)
         usable = np.minimum(tightest, model.grip / np.maximum(speeds**2, 1e-6))
         brakes = np.minimum(model.most_braking(speeds), (speeds + 1e-3) / step)
+        # The tyres' grip is shared: what the last plan spent on cornering is not there for the pedals.
+        cornering = np.minimum(speeds**2 * np.abs(guess[:, :STAGES]) / model.grip, _MOST_CORNERING)
+        spare = model.grip * np.sqrt(1 - cornering**2)
+        power, brakes = np.minimum(power, spare), np.minimum(brakes, spare)
         reachable = car.speed + (power * step).cumsum(axis=1) * 1.2
         smoothness = (gains.steering, gains.steering_rate / step, gains.steering_acceleration / step**2)
         trend = np.where(now.first, 0, car.curvature - self._last_curvature) * step / now.elapsed

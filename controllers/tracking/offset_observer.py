@@ -3,6 +3,7 @@
 import numpy as np
 
 from controllers.tracking.lane import Lane
+from controllers.tracking.model import CarModel, Forecast
 
 _SECONDS_AHEAD = 1.5
 _MOST_TURN = 1.5  # radians: nothing says that the bend goes on further
@@ -14,29 +15,41 @@ class OffsetObserver:
     It is an alpha-beta-gamma filter on offset, heading error and curvature, with all three poles at one rate.
     """
 
-    def __init__(self, cars: int, wheelbase: float) -> None:
-        self._wheelbase = wheelbase
-        self._offset, self._heading, self._bend = np.zeros((3, cars, 1))
+    def __init__(self, model: CarModel, cars: int) -> None:
+        self._model = model
+        self._offset, self._heading, self._bend, self._turning, self._slip = np.zeros((5, cars, 1))
 
     def lane(
         self,
         offset: np.ndarray,
         half_width: np.ndarray,
         first: np.ndarray,
-        stride: np.ndarray,
-        curvature: np.ndarray,
-        pivot: np.ndarray,
-        speed: np.ndarray,
-        kept: np.ndarray,
+        car: Forecast,
+        elapsed: np.ndarray,
+        rate: float,
     ) -> Lane:
-        """The car has gone `stride` metres on `curvature`. `kept` is the share of an error that outlasts one step."""
-        turn = (curvature - self._bend) * stride
-        surprise = offset - self._offset - stride * (self._heading + turn / 2 - pivot * curvature)
-        kept = np.maximum(kept, np.exp(-2 * stride / self._wheelbase))  # at rest, the offset says nothing of the rest
+        wheelbase, stride = self._model.car.wheelbase, car.speed * elapsed
+        turning, slip = self._follow_wheels(car, elapsed, first)
+        turn = (turning - self._bend) * stride
+        surprise = offset - self._offset - stride * (self._heading + turn / 2 + slip)
+        kept = np.exp(-np.minimum(rate * elapsed, 2 * stride / wheelbase))  # at rest, the offset says nothing more
         per_metre = (1 - kept) / np.maximum(stride, 1e-9)
         self._offset = offset - kept**3 * surprise * ~first
         self._heading = (self._heading + turn + 1.5 * (1 - kept**2) * per_metre * surprise).clip(-1, 1) * ~first
-        sharpest = 0.5 / self._wheelbase
+        sharpest = 0.5 / wheelbase
         self._bend = (self._bend - (1 - kept) * per_metre**2 * surprise).clip(-sharpest, sharpest) * ~first
-        length = np.minimum(_SECONDS_AHEAD * speed + self._wheelbase, _MOST_TURN / (np.abs(self._bend) + 1e-9))
+        length = np.minimum(_SECONDS_AHEAD * car.speed + wheelbase, _MOST_TURN / (np.abs(self._bend) + 1e-9))
         return Lane.arc(-1j * offset * np.exp(-1j * self._heading), -self._heading, self._bend, length, half_width)
+
+    def _follow_wheels(self, car: Forecast, elapsed: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The body's turn per metre and its side slip, as means over the last step. Each lags behind the wheels."""
+        lag = np.maximum(self._model.yaw_lag(car.speed), 1e-6)
+        left = np.exp(-elapsed / lag)
+        mean_left = (1 - left) * lag / elapsed
+        wheels = car.present_curvature
+        turning = wheels + (self._turning - wheels) * mean_left
+        settled = wheels * self._model.car.wheelbase / 2 - lag * car.speed * turning
+        slip = settled + (self._slip - settled) * mean_left
+        self._turning = (wheels + (self._turning - wheels) * left) * ~first
+        self._slip = (settled + (self._slip - settled) * left) * ~first
+        return turning, slip

@@ -23,6 +23,7 @@ ENCODER_DELAY = 0.01
 """Seconds allowed for the encoder on a Raspberry Pi, which a car's measured delay leaves out."""
 _LONGEST_STEP = 0.25  # seconds; a longer gap is a pause
 _HOBBY_WHEELBASE = 0.6  # at most
+_BRAKES_USED = 0.9
 _SURE = 0.5
 _FAR_OFF = 1.0  # as doubt
 
@@ -93,7 +94,7 @@ class TrackingPilot(StoredPilot):
     def start(self, world: WorldInfo) -> None:
         self._world, self._model = world, CarModel(behind_an_encoder(world.car) if world.physical else world.car)
         self._reckoner = Reckoner(self._model, world.cars)
-        self._observer = OffsetObserver(world.cars, world.car.wheelbase)
+        self._observer = OffsetObserver(self._model, world.cars)
         self._lookout, self.trouble = Lookout(world.cars), None
         self._time: np.ndarray | None = None
         self._commands = np.zeros((world.cars, 2), np.float32)
@@ -156,16 +157,7 @@ class TrackingPilot(StoredPilot):
         if observation.offset is None:
             return self._seen(percept)
         offset, half_width = observation.offset[:, None], observation.need("half_width")[:, None]
-        inferred = self._observer.lane(
-            offset,
-            half_width,
-            observation.first[:, None],
-            car.speed * elapsed,
-            car.present_curvature,
-            self._model.pivot(car.speed),
-            car.speed,
-            np.exp(-gains.observer * elapsed),
-        )
+        inferred = self._observer.lane(offset, half_width, observation.first[:, None], car, elapsed, gains.observer)
         if percept is None or percept.confidence is None:
             return inferred
         seen = self._seen(percept)
@@ -184,7 +176,7 @@ class TrackingPilot(StoredPilot):
         cornering = np.asarray(gains.cornering * model.grip)
         top = np.asarray(gains.top_speed * model.car.top_speed)
         last = top if self.source == "offset" else np.sqrt(cornering * gains.unseen_radius * model.car.wheelbase)
-        braking = gains.braking * model.most_braking(0.7 * car.speed)
+        braking = np.minimum(gains.braking * model.grip, _BRAKES_USED * model.most_braking(0.7 * car.speed))
         return lane.speeds(gains.cut * lane.half_width, top, last, cornering, braking) / (
             1 + gains.caution * lane.doubt
         )
