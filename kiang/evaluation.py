@@ -87,6 +87,7 @@ def evaluate_pilot(
         "judged_by": judged_by,
         "episode_seconds": rules.max_seconds,
         "own_score": seen.score is not None,
+        "counts": dict(pilot.counts),
     }
     if judged_by is None:
         summary |= {"clean": None, "failed": None}
@@ -115,6 +116,7 @@ def describe(results: dict[str, Any]) -> str:
         text += f", {results['mean_speed']:.2f} m/s"
     if unfinished := results["episodes"] - results["clean"] - results["failed"]:
         text += f"; {unfinished} too slow to count"
+    text += "".join(f"; {count} {name.replace('_', ' ')}" for name, count in results["counts"].items() if count)
     return text + ("." if results["mean_return"] is None else f". Mean return {results['mean_return']:.1f}.")
 
 

@@ -53,7 +53,7 @@ def _plot_results(rows: Sequence[Row], clean: Axes, laps: Axes) -> None:
 def _plot_episode(rows: Sequence[Row], paths: Axes, speeds: Axes) -> None:
     if traced := next((row for row in rows if row.trace.track), None):
         assert traced.trace.track
-        _plot_track(traced.trace.track, paths)
+        plot_track(traced.trace.track, paths)
         if ideal := traced.ideal:
             style = {"color": "black", "linestyle": "--", "linewidth": 0.9, "label": "racing line", "zorder": 3}
             start = int(np.argmin(np.hypot(*(ideal.points - traced.trace.moments[0].pose[:2]).T))) * ideal.closed
@@ -74,7 +74,7 @@ def _plot_episode(rows: Sequence[Row], paths: Axes, speeds: Axes) -> None:
     speeds.grid(alpha=0.25)
 
 
-def _plot_track(track: Track, axes: Axes) -> None:
+def plot_track(track: Track, axes: Axes) -> None:
     for edge in track.edges():
         axes.plot(*(np.vstack([edge, edge[:1]]) if track.closed else edge).T, color="grey", linewidth=0.8)
 
