@@ -13,6 +13,8 @@ from vehicle.errors import KiangError
 _EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "numba", "gymnasium", "onnx", "onnxscript", "tensorboard", "matplotlib"], "train"),
     **dict.fromkeys(["adafruit_pca9685", "board", "busio"], "pi"),
+    "optuna": "train",
+    "ray": "cluster",
     "donkeycar": "donkeycar",
     "ai_edge_litert": "tflite",
 }

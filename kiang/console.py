@@ -17,6 +17,9 @@ pilots_option = click.option(
     "--pilot", "pilots", multiple=True, metavar="P", help="A pilot to add. The car starts with the first one given."
 )
 set_option = click.option("--set", "overrides", multiple=True, metavar="NAME=VALUE", help="Change one setting.")
+preset_option = click.option(
+    "--preset", type=PATH, metavar="FILE", help="Settings that `kiang tune` found. Other options go over them."
+)
 
 
 def _address(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, int] | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kiang.console import PATH, effort_option, finite, json_option, report, seed_option, set_option
+from kiang.console import PATH, effort_option, finite, json_option, preset_option, report, seed_option, set_option
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def tuning_command(kind: str) -> click.Command:
         default=0.06,
         help="The most that the steering should change in 50 ms, on average.",
     )
-    @click.option("--no-search", is_flag=True, help="Only write the pilot, with the changes of --set.")
+    @click.option("--no-search", is_flag=True, help="Only write the pilot, with the changes of --preset and --set.")
+    @preset_option
     @set_option
     @effort_option
     @world_options
@@ -45,6 +46,7 @@ def tuning_command(kind: str) -> click.Command:
         start: str | None,
         camera: bool,
         no_search: bool,
+        preset: Path | None,
         overrides: tuple[str, ...],
         effort: float,
         request: "WorldRequest",
@@ -55,7 +57,9 @@ def tuning_command(kind: str) -> click.Command:
         from calibration.lap_trial import Aims
         from kiang.controller_tuning import controller, describe, tune_controller
         from kiang.outputs import check_output
+        from kiang.preset_file import Preset
 
+        overrides = (*(Preset.read(preset, kind).assignments if preset else ()), *overrides)
         pilot = controller(kind, [*overrides, *["lane=camera"] * camera], start)
         check_output(out, [".pilot"])
         result = {} if no_search else tune_controller(pilot, world, replace(request, seed=seed), Aims(**aims), effort)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, finite, json_option, report, seed_option, set_option
+from kiang.console import PATH, finite, json_option, preset_option, report, seed_option, set_option
 
 if TYPE_CHECKING:
     from kiang.training.job import Trained
@@ -31,13 +32,16 @@ def training(
             "--minutes", type=click.FloatRange(0, 1e6, min_open=True), callback=finite, help="Stop after this long."
         )
         @seed_option
+        @preset_option
         @set_option
         @json_option
         @functools.wraps(train)
-        def run(as_json: bool, **options: Any) -> None:
+        def run(as_json: bool, preset: Path | None, **options: Any) -> None:
             from kiang.training.job import Job
             from vehicle.budget import run_folder
 
+            if preset:
+                _apply_preset(preset, click.get_current_context().command.name, options)
             job = Job(**{name: options.pop(name) for name in Job.__dataclass_fields__})
             path, interrupted, made = train(job, **options)
             validation = describe(made["validation"]) if made["validation"] else ""
@@ -58,6 +62,17 @@ def training(
         return run
 
     return decorate
+
+
+def _apply_preset(path: Path, kind: str | None, options: dict[str, Any]) -> None:
+    from kiang.preset_file import Preset
+
+    preset = Preset.read(path, kind)
+    if preset.observe and "observe" in options:
+        options["observe"] = options["observe"] or preset.observe
+    chosen = {assignment.partition("=")[0] for assignment in options.get("chosen", ())}
+    kept = [assignment for assignment in preset.assignments if assignment.partition("=")[0] not in chosen]
+    options["overrides"] = (*kept, *options["overrides"])
 
 
 def setting(name: str, *settings: str, **attributes: Any) -> Callable[[Any], Any]:

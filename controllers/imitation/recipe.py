@@ -66,3 +66,7 @@ CLASSIFIER = ImitationRecipe(
     batch_size=32,
     finish_on_all=False,
 )
+
+
+def usual_recipe(name: str, observe: str | None) -> ImitationRecipe:
+    return CLASSIFIER if name == "classifier" else CLONE_ON_PIXELS if observe == "pixels" else CLONE_ON_LATENTS

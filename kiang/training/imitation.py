@@ -11,7 +11,7 @@ from controllers.actions import Actions
 from controllers.imitation.classifier import Classifier
 from controllers.imitation.clone import Clone
 from controllers.imitation.demonstrations import Demonstrations, Drive
-from controllers.imitation.recipe import CLASSIFIER, CLONE_ON_LATENTS, CLONE_ON_PIXELS, ImitationRecipe
+from controllers.imitation.recipe import usual_recipe
 from controllers.imitation.training import Method, imitate
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.actor_graph import export_actor
@@ -49,7 +49,7 @@ def make_imitator(
     start = _starting_pilot(job, name, observe, encoder_path) if job.start else None
     recordings = [open_recording(path) for path in data]
     drives = _drives(recordings)
-    recipe = _preset(name, start.shape.observe if start else observe)
+    recipe = usual_recipe(name, start.shape.observe if start else observe)
     policy = start.shape if start else _suited(recipe.policy, _METHODS[name], recordings[0], drives)
     policy = policy.model_copy(update={"actions": _paced(policy.actions, speed, throttle)})
     recipe = recipe.model_copy(update={"policy": policy}).overridden(job.overrides)
@@ -111,10 +111,6 @@ def _drives(recordings: Sequence[Recording]) -> list[Drive]:
     if not by_hand:
         say("Nobody steered by hand, so it learns from the pilot that drove.")
     return drives
-
-
-def _preset(name: str, observe: str | None) -> ImitationRecipe:
-    return CLASSIFIER if name == "classifier" else CLONE_ON_PIXELS if observe == "pixels" else CLONE_ON_LATENTS
 
 
 def _suited(policy: PolicyShape, method: type[Method], first: Recording, drives: Sequence[Drive]) -> PolicyShape:

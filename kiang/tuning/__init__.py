@@ -1,0 +1,1 @@
+"""`kiang tune`: searching the settings of a learner or a controller."""
