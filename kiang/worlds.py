@@ -121,8 +121,10 @@ def _udacity(name: str, request: WorldRequest) -> World:
 
 
 def _linked_car(name: str, request: WorldRequest) -> World:
-    from sim_bridge.link.world import LinkedCar
+    from sim_bridge.link.world import ONLY_FOR_LEARNING, LinkedCar
 
+    if request.purpose != "practise":
+        raise KiangError(ONLY_FOR_LEARNING)
     return LinkedCar(name)
 
 
@@ -131,7 +133,12 @@ def _car_racing(name: str, request: WorldRequest) -> World:
 
     discrete = name.lower().endswith(":discrete")
     return CarRacing(
-        discrete=discrete, cars=request.cars, seed=request.seed, purpose=request.purpose, max_cte=request.max_cte
+        discrete=discrete,
+        cars=request.cars,
+        seed=request.seed,
+        purpose=request.purpose,
+        max_cte=request.max_cte,
+        frame_skip=request.frame_skip,
     )
 
 

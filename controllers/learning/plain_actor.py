@@ -1,12 +1,13 @@
 """An actor made of nothing but numbers, for weights that come from another computer."""
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from controllers.actions import ACTION_SIZE
+from controllers.policy_shape import PolicyShape
+from srl.encoder import Encoder
 from srl.graph import Weights
 from vehicle.errors import KiangError
 
@@ -24,23 +25,31 @@ def flattened(weights: Weights) -> bytes:
 class PlainActor:
     """Works out what `Actor` does, in NumPy. Unlike a graph, it takes the same short time whatever it is sent."""
 
-    def __init__(self, input_size: int, hidden: Sequence[int]) -> None:
+    def __init__(self, shape: PolicyShape, encoder: Encoder | None) -> None:
+        actions, hidden = shape.actions, shape.hidden
+        needs_speed = shape.speedometer or actions.hold_speed
+        if shape.observe != "latent" or needs_speed or shape.stack or shape.holds or actions.discrete:
+            raise KiangError(
+                "a pilot that learns on the car sees one latent and its past commands, with no speed, "
+                "and gives continuous actions for every frame; leave out the options that ask for another kind"
+            )
+        input_size = shape.input_size(encoder)
         self.input_shape, self.output_shapes = (input_size,), [(ACTION_SIZE,), (ACTION_SIZE,)]
         self.exploring = False
         """Whether its actions have any noise."""
         self._sizes = list(pairwise([input_size, *hidden, 2 * ACTION_SIZE]))
-        self._count = sum((before + 1) * after for before, after in self._sizes)
-        if self._count > MOST_WEIGHTS or len(hidden) > MOST_LAYERS:
+        self.count = sum((before + 1) * after for before, after in self._sizes)
+        if self.count > MOST_WEIGHTS or len(hidden) > MOST_LAYERS:
             raise KiangError(
                 f"an actor that learns on the car may have {MOST_LAYERS} hidden layers and {MOST_WEIGHTS:,} weights, "
-                f"not {len(hidden)} and {self._count:,}; make policy.hidden smaller"
+                f"not {len(hidden)} and {self.count:,}; make policy.hidden smaller"
             )
         self._layers: list[tuple[np.ndarray, np.ndarray]] = []
 
     def take(self, flat: bytes) -> None:
         """Check new weights, and use them from the next call. Any thread may do so."""
-        if len(flat) != self._count * _FLOAT.itemsize:
-            raise KiangError(f"the car expects {self._count:,} weights, and was sent {len(flat):,} bytes")
+        if len(flat) != self.count * _FLOAT.itemsize:
+            raise KiangError(f"the car expects {self.count:,} weights, and was sent {len(flat):,} bytes")
         numbers, layers = np.frombuffer(flat, _FLOAT), []
         if not (np.abs(numbers) <= _LARGEST_WEIGHT).all():
             raise KiangError("the car refused weights that have diverged; try a lower --set sac.learning_rate")

@@ -5,27 +5,38 @@ from pathlib import Path
 
 from controllers.learning.live import learn_live
 from controllers.learning.plain_actor import PlainActor
+from controllers.learning.recipe import Recipe
 from kiang.console import say
-from kiang.training.lesson import Lesson
+from kiang.training.lesson import Lesson, Materials
 from parts.link.protocol import Terms, fingerprint
 from sim_bridge.link.judge import Judge
 from sim_bridge.link.streams import LinkStreams
 from sim_bridge.link.world import LinkedCar
 from srl.encoder import Encoder
 from vehicle.episodes import Reward
+from vehicle.errors import KiangError
 
 
-def train_over_link(lesson: Lesson, car: LinkedCar, reward: Reward) -> tuple[Path, bool]:
+def check_teachable(recipe: Recipe, encoder: Encoder | None) -> None:
+    """Refuses at once what the car would."""
+    if recipe.learner != "sac":
+        raise KiangError("only `kiang train sac` learns over link://: driving a real car is too dear for the others")
+    if recipe.policy.observe == "latent" and not encoder:
+        raise KiangError("no frame crosses link://; record on the car, and use `kiang train encoder --data REC`")
+    PlainActor(recipe.policy, encoder)
+
+
+def train_over_link(lesson: Lesson, materials: Materials, car: LinkedCar, reward: Reward) -> tuple[Path, bool]:
     """Returns where the pilot is, and whether the run was interrupted."""
-    from controllers.learning.run import digest
+    say("Starting the learner.")
+    from controllers.learning.run import digest  # loads PyTorch
 
-    recipe, encoder = lesson.recipe, Encoder.load(lesson.encoder)
-    PlainActor(recipe.policy.input_size(encoder), recipe.policy.hidden)  # refuses what the car would
+    recipe, encoder = lesson.recipe, materials.encoder
+    assert encoder
     judge = Judge(car.info, recipe, reward, encoder)
     if not encoder.shape.lane_size:
         say("This encoder sees no lane, so the reward is only the throttle and the takeovers. Expect it to be slow.")
-    say("Starting the learner.")
-    apprentice, run = lesson.begin()
+    apprentice, run = lesson.begin(materials)
     terms = Terms(
         session=secrets.token_hex(8),
         run=digest(repr((run.out.resolve(), run.plan)).encode()),

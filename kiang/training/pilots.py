@@ -11,9 +11,11 @@ from kiang.pilots import SHIPPED_ENCODER, pilot_path
 from kiang.training.job import Job, Trained, with_rehearsal
 from kiang.training.lesson import Lesson, Materials
 from kiang.training.new_encoder import new_encoder
+from kiang.training.over_link import check_teachable, train_over_link
 from kiang.training.real_time import Watching, train_in_real_time
 from kiang.training.recipes import RecipeName, chosen_recipe, recipe_for
 from kiang.worlds import WorldRequest, open_world
+from sim_bridge.link.world import LinkedCar
 from srl.encoder import Encoder
 from vehicle.errors import KiangError
 
@@ -54,10 +56,13 @@ def make_pilot(
     if start:
         world_name = with_rehearsal(world_name, start.made)
     with open_world(world_name, request) as world:
-        info = world.info
-        if info.physical:
-            raise KiangError("training by driving needs a simulator to judge the laps; choose one with --world")
-        if watching != Watching() and (info.waits or info.cars > 1):
+        info, linked = world.info, isinstance(world, LinkedCar)
+        if linked:
+            check_teachable(recipe, encoder)
+            recipe_name = recipe_name or ("polish" if start else "car")
+        elif info.physical:
+            raise KiangError("a car learns from a laptop: run `kiang drive` on it, and train with --world link://HOST")
+        if watching != Watching() and (linked or info.waits or info.cars > 1):
             raise KiangError("--listen and --save-unfamiliar are for one car in a simulator that runs in real time")
         name = recipe_name or recipe_for(info, request.cars)
         recipe = chosen_recipe(name, info, learner, observe, start, job.overrides)
@@ -65,7 +70,9 @@ def make_pilot(
         if observed == "latent" and not encoder:
             encoder = Encoder.load(encoder_path := new_encoder(job, world_name, world, recipe, fresh))
         lesson = Lesson(job=job, world=world_name, encoder=encoder_path, recipe=recipe, fresh=fresh)
-        if info.waits:
+        if isinstance(world, LinkedCar):
+            path, interrupted = train_over_link(lesson, Materials(start, encoder), world, reward)
+        elif info.waits:
             from controllers.learning.trainer import train
 
             apprentice, run = lesson.begin(Materials(start, encoder))

@@ -8,6 +8,14 @@ ADAPTING = (*WILD_DRIVING, "sac.learning_rate=0.0005", "sac.target_entropy=-2")
 """For going on from a pilot that learned there: the same aims, in smaller steps."""
 GOING_ON = ("dqn.first_epsilon=0.1", "ppo.first_noise=0.25", "ppo.learning_rate=0.0005", "ddpg.first_noise=0.2")
 """A pilot that already drives has less to explore."""
+ON_THE_CAR = {
+    "car": "sac.updates_per_step=2 sac.smoothness=0.4 sac.target_entropy=-2 reward.steering_change=0.5",
+    "polish": """
+        noise_seconds=0.3 reward.crash=10 reward.off_centre=0.7 reward.steering_change=2 sac.caution=10
+        sac.updates_per_step=1.5 sac.learning_rate=5e-4 sac.critic_warm_up=900 sac.smoothness=1.2
+        sac.target_entropy=-3""",
+}
+"""Changes to `frugal` for link://, from a random policy and from a pilot. They keep a real car's steering calm."""
 
 _USUAL_ACTIONS = {
     "game dqn *": "own",

@@ -11,13 +11,13 @@ from controllers.learning.recipe import LearnerName, Recipe, ReplaySettings
 from controllers.policy_shape import PolicyShape
 from controllers.senses import SenseName
 from kiang.training.job import is_wild
-from kiang.training.presets import ADAPTING, GOING_ON, preset_settings
+from kiang.training.presets import ADAPTING, GOING_ON, ON_THE_CAR, preset_settings
 from sim_bridge.rewards import RewardSettings
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
 from vehicle.world import WorldInfo
 
-RecipeName = Literal["fast", "frugal", "game"]
+RecipeName = Literal["fast", "frugal", "game", "car", "polish"]
 LEARNERS: tuple[LearnerName, ...] = get_args(LearnerName)
 
 _FRUGAL_RATE_HZ = 20.0
@@ -52,6 +52,11 @@ def preset(
     actions: ActionSet | None = None,
 ) -> PilotRecipe:
     """What a learner uses untouched. Every learner takes every observation."""
+    if name in ON_THE_CAR:
+        recipe = preset("frugal", None, learner, observe, actions).overridden(ON_THE_CAR[name].split())
+        scaled = _in_seconds(recipe, world) if world else recipe
+        # The encoder sees where the lane's edge is.
+        return scaled.model_copy(update={"reward": scaled.reward.model_copy(update={"max_half_width": None})})
     recipe = PilotRecipe().overridden(preset_settings(name, learner, observe, actions))
     if world and observe == "latent" and world.car.motor_lag > _HEAVY_CAR_LAG:
         recipe = recipe.overridden(["policy.speedometer=true"])  # its last few commands say little of its speed
@@ -84,6 +89,8 @@ def chosen_recipe(
     recipe = layered(recipe.policy.observe, recipe.policy.actions.kind)
     if recipe.learner != learner:
         raise KiangError(f"--set cannot change the learner; run `kiang train {recipe.learner}`")
+    if start and name in ON_THE_CAR:  # from the first frame, it must drive as it does when deployed
+        return recipe
     return recipe.model_copy(update={"policy": _in_world(recipe.policy, world)}) if world else recipe
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from controllers.learned_pilot import PolicyShape
+from controllers.policy_shape import PolicyShape
 from srl.encoder import Encoder
 from vehicle.settings import Settings
 

@@ -25,7 +25,7 @@ class Student(Explorer):
 
     def __init__(self, terms: Terms, encoder: Encoder, world: WorldInfo, log: MomentLog) -> None:
         shape = terms.policy.model_copy(update={"lookout": True})
-        self.plain_actor = PlainActor(shape.input_size(encoder), shape.hidden)
+        self.plain_actor = PlainActor(shape, encoder)
         self.log = log
         self._in_episode, self._speed, self._time = False, 0.0, math.inf
         noise_seconds = max(terms.noise_seconds, _LEAST_NOISE_SECONDS) * world.rate_hz / shape.rate_hz
