@@ -1,5 +1,6 @@
 """What a pilot looks at, and how any frame is fitted to it."""
 
+import math
 from functools import lru_cache
 from typing import Self
 
@@ -56,14 +57,14 @@ class View(Settings):
         """
         size = (self.width, self.height)
         if camera is None or not self.remaps(camera):
-            return cv2.resize(frame[self.window(*frame.shape[:2])], size, interpolation=cv2.INTER_AREA)
+            return _averaged(frame[self.window(*frame.shape[:2])], *size)
         finest = 2 * _OVERSAMPLING * self.width
         if frame.shape[1] > finest:
             shrunk = (finest, round(finest * frame.shape[0] / frame.shape[1]))
-            frame = cv2.resize(frame, shrunk, interpolation=cv2.INTER_AREA)
-        columns, rows = _lookup(self, camera, *frame.shape[:2])
-        fine = cv2.remap(frame, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
+            frame = _averaged(frame, *shrunk)
+        pixels, fractions = _lookup(self, camera, *frame.shape[:2])
+        fine = cv2.remap(frame, pixels, fractions, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return _averaged(fine, *size)
 
     def remaps(self, camera: Camera | None) -> bool:
         return camera is not None and self.camera not in (None, camera)
@@ -77,12 +78,25 @@ class View(Settings):
         return slice(min(first, rows - 1), max(last, first + 1)), slice(round(left), round(left + width))
 
 
+def _averaged(picture: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The same bytes on every processor. OpenCV alone rounds a mean that ends in a half differently on Arm and x86."""
+    rows, columns = picture.shape[:2]
+    if rows < height or columns < width or rows % height == columns % width == 0:
+        return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
+    means = cv2.resize(picture.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+    step = math.gcd(rows, height) * math.gcd(columns, width) / (rows * columns)  # every mean is a multiple of it
+    return cv2.convertScaleAbs(means, beta=step / 4)
+
+
 @lru_cache(maxsize=16)
 def _lookup(view: View, source: Camera, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each oversampled pixel of `view`, the column and row of `source`'s picture that look the same way."""
+    """For each oversampled pixel of `view`, the place in `source`'s picture that looks the same way.
+
+    It is in fixed point, which every OpenCV interpolates alike.
+    """
     assert view.camera is not None
     in_car_axes = view.camera.rays(*view.image_points(_OVERSAMPLING)) @ view.camera.mount.T
     right, down = source.project(in_car_axes @ source.mount)
     pixels = ((right + 1) * columns / 2 - 0.5, down * columns / 2 + rows / 2 - 0.5)
     column, row = (np.clip(axis, -1, MAX_FRAME_SIDE).astype(np.float32) for axis in pixels)
-    return column, row
+    return cv2.convertMaps(column, row, cv2.CV_16SC2)

@@ -62,3 +62,12 @@ def test_a_speed_profile_never_asks_for_more_than_the_tyres_have(curvature, clos
     assert speeds.max() <= 3.5 + 1e-9 and (speeds**2 * np.abs(curvature) <= limit).all()
     assert (np.abs(np.diff(squares)) / 0.2 <= limit).all()
     assert speeds.min() == pytest.approx(min(3.5, np.sqrt(limit / max(np.abs(curvature).max(), 1e-9))))
+
+
+@given(st.sampled_from([8, 9, 12, 20, 25]), st.integers(8, 40), st.integers(0, 99))
+def test_a_shrunken_view_holds_exact_means_so_that_every_processor_agrees(height, width, seed):
+    frame = np.random.default_rng(seed).integers(0, 256, (30, 42, 3), np.uint8)
+    fitted = View(width=width, height=height, crop_top=0, crop_bottom=0, aspect=42 / 30).fit(frame)
+    rows = frame.astype(int).repeat(height, 0).reshape(height, 30, 42, 3).sum(1)
+    sums = rows.repeat(width, 1).reshape(height, width, 42, 3).sum(2)
+    assert np.array_equal(fitted, (2 * sums + 30 * 42) // (2 * 30 * 42))
