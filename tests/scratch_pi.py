@@ -3,6 +3,7 @@
 import configparser
 import getpass
 import io
+import json
 import os
 import shlex
 import shutil
@@ -12,6 +13,7 @@ import subprocess
 import sysconfig
 import threading
 import time
+import urllib.request
 import zipfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -19,6 +21,7 @@ from pathlib import Path
 import psutil
 
 from kiang.deployment.wheels import pins_for
+from kiang.pilots import load_pilot
 from tests.fake_car import CALIBRATED, FAKE_MODULES, FakeCar
 
 SSHD, SYSTEM_PYTHON = "/usr/sbin/sshd", "/usr/bin/python3"
@@ -40,6 +43,14 @@ def empty_wheels(folder):
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
     return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder)}
+
+
+def new_pilot(path):
+    """A pilot file unlike that at any other path."""
+    pilot = load_pilot("pretrained")
+    pilot.made = {"for": str(path)}
+    pilot.save(path)
+    return path
 
 
 class ScratchPi(ExitStack):
@@ -80,6 +91,20 @@ class ScratchPi(ExitStack):
     @property
     def release(self):
         return (self.home / "current").readlink().name if (self.home / "current").is_symlink() else None
+
+    def wait_until_ready(self, after=None):
+        """Returns the phone page's link, once a service answers on it. Each start has its own port."""
+
+        def link():
+            with suppress(OSError, TypeError):
+                found = json.loads((self.home / ".service/status.json").read_text())["links"][0]
+                if found != after:
+                    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(found, timeout=10):
+                        return found
+            time.sleep(0.05)
+            return None
+
+        return self.car.wait_for(link, 90)
 
     def kiang(self, *arguments, **options):
         """Starts the command that a person who has logged in would."""

@@ -54,7 +54,7 @@ class Shipment:
         for name in dict.fromkeys(removed):
             if not self.pilots.pop(name, None):
                 raise KiangError(f"the car has no deployed pilot called {name}; {nearest(name, self.pilots)}")
-        names = [self._add_pilot(source, config) for source in dict.fromkeys(pilots)]
+        names = [self._add_pilot(source) for source in dict.fromkeys(pilots)]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise KiangError(f"two of the pilots would both be called {repeated[0]} on the car; rename one")
         usual = [earlier.pilot] if earlier and earlier.pilot not in removed else []
@@ -79,11 +79,11 @@ class Shipment:
         self.parcels[digest] = parcel
         return digest
 
-    def _add_pilot(self, source: str, config: CarConfig) -> str:
+    def _add_pilot(self, source: str) -> str:
         """Returns its name on the car."""
         path, pilot, shipped = pilot_path(source), load_pilot(source), shipped_pilots()
         try:
-            pilot.start(car_info(config, pilot.view) if config.camera.source != "replay" else car_info(CarConfig()))
+            pilot.start(car_info(CarConfig(), pilot.view))
         except KiangError as error:
             raise KiangError(f"{source} cannot drive a physical car: {error}") from error
         if path in shipped.values():

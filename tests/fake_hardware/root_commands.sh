@@ -23,7 +23,6 @@ case "$name $*" in
 "getent group") printf 'i2c:x:994:\nvideo:x:44:\nsudo:x:27:\n' ;;
 "getent "*) cat "$FAKE_ROOT/etc/$1" ;;
 "runuser -u "*) shift 3; exec "$@" ;;
-"nmcli -t "*) cat "$state/devices" ;;
 "systemctl is-active "*) if [ -e "$state/$2.active" ] || [ "$2" = NetworkManager ]; then echo active; else exit 3; fi ;;
 "systemctl "*)
     for unit in "$@"; do
