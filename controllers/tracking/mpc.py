@@ -18,7 +18,7 @@ from vehicle.pilot import Percept
 from vehicle.world import Observation, WorldInfo
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.03, 0.1
-_MOST_CORNERING = 0.92  # of the grip, so that some is always left for braking
+_LEAST_POWER, _LEAST_BRAKING = 0.2, 0.4  # shares of the grip that cornering always leaves
 _STAGE = np.arange(STAGES)
 _PURSUIT_SECONDS, _PURSUIT_WHEELBASES = 0.3, 3.0
 
@@ -28,7 +28,7 @@ class MpcGains(Gains):
 
     TUNED: ClassVar = (*Gains.TUNED, "edge", "heading", "steering", "steering_rate", "speed", "grip_limit")
 
-    edge: float = Field(3.0, ge=0.1, le=30)
+    edge: float = Field(6.0, ge=0.1, le=30)
     """Of the cross-track error cubed, which keeps the car off the lane's edges."""
     heading: float = Field(0.6, ge=0.03, le=10)
     """Of the heading error, in radians."""
@@ -38,11 +38,11 @@ class MpcGains(Gains):
     """Of its change per second."""
     steering_acceleration: float = Field(0.002, ge=0, le=0.1)
     """Of the change of that."""
-    speed: float = Field(8.0, ge=1, le=50)
+    speed: float = Field(3.0, ge=0.5, le=50)
     """Of the speed's error, as a share of the top speed."""
     throttle: float = Field(0.1, ge=0.01, le=3)
     """Of the acceleration, as a share of the grip."""
-    grip_limit: float = Field(1.0, ge=0.5, le=2)
+    grip_limit: float = Field(0.8, ge=0.3, le=2)
     """No plan corners harder than this share of the grip."""
 
 
@@ -143,9 +143,9 @@ class MpcPilot(TrackingPilot):
         usable = np.minimum(tightest, model.grip / np.maximum(speeds**2, 1e-6))
         brakes = np.minimum(model.most_braking(speeds), (speeds + 1e-3) / step)
         # The tyres' grip is shared: what the last plan spent on cornering is not there for the pedals.
-        cornering = np.minimum(speeds**2 * np.abs(guess[:, :STAGES]) / model.grip, _MOST_CORNERING)
-        spare = model.grip * np.sqrt(1 - cornering**2)
-        power, brakes = np.minimum(power, spare), np.minimum(brakes, spare)
+        cornering = (speeds**2 * guess[:, :STAGES] / model.grip) ** 2
+        power = np.minimum(power, model.grip * np.sqrt(np.maximum(gains.grip_limit**2 - cornering, _LEAST_POWER**2)))
+        brakes = np.minimum(brakes, model.grip * np.sqrt(np.maximum(1 - cornering, _LEAST_BRAKING**2)))
         reachable = car.speed + (power * step).cumsum(axis=1) * 1.2
         smoothness = (gains.steering, gains.steering_rate / step, gains.steering_acceleration / step**2)
         trend = np.where(now.first, 0, car.curvature - self._last_curvature) * step / now.elapsed
@@ -172,11 +172,14 @@ class MpcPilot(TrackingPilot):
         return problem, np.minimum(np.maximum(guess, problem.low), problem.high)
 
     def _warm_start(self, now: Situation, step: np.ndarray, window: np.ndarray) -> np.ndarray:
-        """The last plan, moved on in time. Without one, the lane's own bends at a steady speed."""
+        """The last plan, moved on in time. Without one, the lane's own bends, at speeds that close on the lane's."""
         stages = np.minimum((now.elapsed + step * (_STAGE + 0.5)) / self._step - 0.5, STAGES - 1).clip(0)
         rows = STAGES * np.arange(2 * len(step)).reshape(-1, 2, 1)
         guess = np.interp(rows + stages[:, None], np.arange(self._plan.size), self._plan.ravel()).reshape(len(step), -1)
         if (cold := self._cold | now.first).any():
-            bends = now.lane.curvature(now.along + now.car.speed * step * _STAGE, window)
-            guess = np.where(cold, np.hstack([bends, 0 * bends]), guess)
+            speed, seconds = now.car.speed, step * _STAGE
+            push = (now.speeds.min(axis=1, keepdims=True) - speed) / (step * STAGES) + 0 * seconds
+            push = np.minimum(push, self._model.most_acceleration(speed))
+            bends = now.lane.curvature(now.along + (speed + push * seconds / 2) * seconds, window)
+            guess = np.where(cold, np.hstack([bends, push]), guess)
         return guess

@@ -16,6 +16,7 @@ STAGES = 15
 _MOST_ROUNDS = 6
 _CONVERGED = 0.02  # a round that expects to save less than this share of the cost is the last
 _NEGLIGIBLE_COST = 1e-3
+_NEAR_CENTRE = 0.2
 
 _EYE = np.eye(STAGES)
 _UP_TO = np.tril(np.ones((STAGES, STAGES)))
@@ -34,7 +35,7 @@ class Problem(NamedTuple):
     earlier: np.ndarray
     """The curvature two stages ago and one stage ago [cars, 2]."""
     points: np.ndarray
-    """The lane beside the end of each stage [cars, stages]. So are its `headings`, `bends` and `speeds`."""
+    """The lane beside the end of each stage [cars, stages], where it is an arc of `headings` and `bends`."""
     headings: np.ndarray
     bends: np.ndarray
     speeds: np.ndarray
@@ -135,20 +136,22 @@ def _linearise_tracking(
 ) -> None:
     """Fill in the first rows: the cross-track errors, then the heading errors."""
     relative = (motion.places - problem.points) * across
-    offsets = relative.imag
+    radial = 1 + 1j * problem.bends * relative  # seen from the arc's centre, in radii
+    radius = np.abs(radial) + 1e-9
+    offsets = (2 * relative.imag - problem.bends * np.abs(relative) ** 2) / (1 + radius)
     edge = problem.edge_weight * offsets**2
     residuals[:, :STAGES] = (problem.offset_weight + edge) * offsets
-    askew = motion.headings - problem.headings - problem.bends * relative.real
+    askew = motion.headings - problem.headings - np.angle(radial)
     residuals[:, STAGES : 2 * STAGES] = problem.heading_weight * askew
 
     # More turn in one stage swings all later places about its middle. A longer stride also pushes them along.
     strides = motion.speeds * problem.step
     middles = motion.places - strides / 2 * motion.directions
-    later = across[..., None] * _UP_TO
+    later = (across * radius / (radial + 1e-9))[..., None] * _UP_TO
     swung = (motion.places[..., None] - middles[:, None]) * later
     pushed = motion.directions[:, None] * later
     offset_slope, heading_slope = (problem.offset_weight + 3 * edge)[..., None], problem.heading_weight[..., None]
-    bends = problem.bends[..., None]
+    bends = (problem.bends / np.maximum(radius, _NEAR_CENTRE))[..., None]
     by_turn = np.concatenate([offset_slope * swung.real, heading_slope * (_UP_TO + bends * swung.imag)], axis=1)
     by_stride = np.concatenate([offset_slope * pushed.imag, -heading_slope * bends * pushed.real], axis=1)
     jacobian[:, : 2 * STAGES, :STAGES] = by_turn * strides[:, None]
