@@ -48,8 +48,8 @@ def flash(boot: Path, config_text: str | None, pilots: Sequence[str], machine: s
     contents |= {INSTALLER: installer_zip(), ORDER: json.dumps({"releases": releases, "files": files}).encode()}
     size = _fill(folder, contents)
     with replacing(hooked) as temporary:
+        temporary.touch(hooked.stat().st_mode)  # FAT may refuse a chmod
         temporary.write_bytes(with_hook)
-        shutil.copymode(hooked, temporary)
     link = f"http://car:{split_address(config.phone.listen)[1]}/{access.phone_key}/" if config.phone.enabled else None
     return {"folder": str(folder), "bytes": size, "pilot": shipment.pilot, "hotspot": hotspot_of(access, link)}
 
