@@ -95,7 +95,7 @@ class Choices:
     def mirrored(self, chosen: np.ndarray) -> np.ndarray:
         if not len(self._table):
             return chosen * MIRRORED_ACTION
-        return np.abs(self._table[chosen, None] * MIRRORED_ACTION - self._table).sum(axis=2).argmin(axis=1)
+        return np.abs(self._table[:, None] * MIRRORED_ACTION - self._table).sum(axis=2).argmin(axis=1)[chosen]
 
 
 class SteeringAverage:

@@ -1,11 +1,12 @@
-"""Gymnasium's CarRacing-v3, unmodified, as a world."""
+"""Gymnasium's CarRacing-v3 as a world. It is unmodified, unless training asks it to skip frames."""
 
 import math
 from typing import Any, get_args
 
-import gymnasium
 import numpy as np
+from gymnasium.envs.box2d.car_racing import CarRacing as Stock
 
+from sim_bridge.hurried_carracing import HurriedCarRacing
 from sim_bridge.lanes import CentreLine
 from sim_bridge.outside import batch, checked, wrapped
 from vehicle.car import Car
@@ -31,6 +32,7 @@ _CAR = Car(
     grip=5,
 )
 _COAST, _RIGHT, _LEFT, _GAS, _BRAKE = range(5)
+_BUTTONS = ((0.0, 0.0), (1.0, 0.0), (-1.0, 0.0), (0.0, 0.2), (0.0, -0.8))  # in either mode, these do as those five do
 
 
 def continuous_action(steering: float, throttle: float) -> np.ndarray:
@@ -58,12 +60,23 @@ class CarRacing(World):
         seed: int = 0,
         purpose: Purpose = "drive",
         max_cte: float | None = None,
+        frame_skip: int = 1,
     ) -> None:
         count = 1 if purpose == "drive" else min(cars, _MOST_CARS)  # they are stepped one after another
         name = "carracing:discrete" if discrete else "carracing"
-        self.info = WorldInfo(name, count, _RATE_HZ, _CAR, waits=True, episode_seconds=_STOCK_SECONDS)
+        self.info = WorldInfo(
+            name,
+            count,
+            _RATE_HZ / frame_skip,
+            _CAR,
+            waits=True,
+            episode_seconds=_STOCK_SECONDS,
+            own_commands=_BUTTONS,
+            frame_skip=frame_skip,
+        )
         self._action = discrete_action if discrete else continuous_action
-        self._games = [_Game(discrete, max_cte, lenient=purpose == "drive" and max_cte is None) for _ in range(count)]
+        lenient = purpose == "drive" and max_cte is None
+        self._games = [_Game(discrete, max_cte, lenient, frame_skip) for _ in range(count)]
         self._next_seed = seed * _SEEDS_APART + get_args(Purpose).index(purpose) * 2**53
         self._steps = 0
 
@@ -84,7 +97,7 @@ class CarRacing(World):
             self._games[number].to_place = True
 
     def now(self) -> float:
-        return self._steps / _RATE_HZ
+        return self._steps / self.info.rate_hz
 
     def close(self) -> None:
         for game in self._games:
@@ -92,8 +105,9 @@ class CarRacing(World):
 
 
 class _Game:
-    def __init__(self, discrete: bool, max_cte: float | None, lenient: bool) -> None:
-        self.env: Any = gymnasium.make("CarRacing-v3", continuous=not discrete).unwrapped
+    def __init__(self, discrete: bool, max_cte: float | None, lenient: bool, frame_skip: int) -> None:
+        self.env: Any = (HurriedCarRacing if frame_skip > 1 else Stock)(continuous=not discrete)
+        self._frame_skip = frame_skip
         self._half_width, self._lenient = max_cte or _ROAD_HALF_WIDTH, lenient
         self.to_place = True
 
@@ -109,15 +123,18 @@ class _Game:
         if self._over:  # its last frame has now been answered, and the next game is on a new track
             self.to_place = True
             return
-        frame, reward, self._over, _, info = self.env.step(action)
-        self._steps, self._score = self._steps + 1, self._score + reward
+        for _ in range(self._frame_skip):
+            frame, reward, self._over, _, info = self.env.step(action)
+            self._steps, self._score = self._steps + 1, self._score + reward
+            if self._over:
+                break
         self._look(frame, info.get("lap_finished", False))
 
     def _pose(self) -> tuple[float, float, float]:
         hull = self.env.car.hull
         return hull.position[0], hull.position[1], wrapped(hull.angle + math.pi / 2)
 
-    def _look(self, frame: np.ndarray, finished: bool) -> None:
+    def _look(self, frame: np.ndarray | None, finished: bool) -> None:
         pose, (vx, vy) = self._pose(), self.env.car.hull.linearVelocity
         place = self._line.locate(pose)
         self._progress += math.remainder(place.along - self._along, self._line.length)
@@ -125,7 +142,7 @@ class _Game:
         self._strayed |= abs(place.offset) > self._half_width
         self.fields = {
             "first": self._steps == 0,
-            "frame": frame,
+            "frame": self.env.frame() if frame is None else frame,
             "speed": vx * math.cos(pose[2]) + vy * math.sin(pose[2]),
             "pose": pose,
             "offset": place.offset,

@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from controllers.actions import Actions
 from controllers.history import CommandHistory
+from controllers.senses import LaneSense, RaySense
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.builtin.survey import TRUTHS
 from sim_bridge.rewards import RewardSettings
@@ -23,7 +24,8 @@ from vehicle.settings import nearest
 from vehicle.view import View
 from vehicle.world import World
 
-_OBSERVATIONS = ("pixels", "state", "latent")
+_SENSES = {"rays": RaySense(), "lane": LaneSense(cars_ahead=0)}
+_OBSERVATIONS = ("pixels", "state", "latent", *_SENSES)
 _BOUND = 100.0  # states and latents are about ±1; this only makes their space finite
 _SIMULATOR = ("conditions", "purpose", "car", "camera", "variety", "rate_hz")
 _RENDER_MODES = ["rgb_array"]
@@ -35,7 +37,7 @@ class WorldVectorEnv(VectorEnv):
     def __init__(
         self,
         open_world: Callable[[View | None], World],
-        observe: Literal["pixels", "state", "latent"] = "pixels",
+        observe: Literal["pixels", "state", "latent", "rays", "lane"] = "pixels",
         view: View | None = None,
         encoder: Path | str | None = None,
         history: int = 8,
@@ -68,6 +70,7 @@ class WorldVectorEnv(VectorEnv):
             self.single_observation_space = spaces.Box(0, 255, (self._view.height, self._view.width, 3), np.uint8)
         else:
             size = self._encoder.shape.latent_size + 2 * history if self._encoder else TRUTHS
+            size = _SENSES[observe].shape[0] if observe in _SENSES else size
             self.single_observation_space = spaces.Box(-_BOUND, _BOUND, (size,), np.float32)
         self.single_action_space = spaces.Box(-1, 1, (2,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -111,6 +114,8 @@ class WorldVectorEnv(VectorEnv):
             observations = np.concatenate([latent, history], axis=1).clip(-_BOUND, _BOUND)
         elif self._observe == "pixels":
             observations = self._world.info.fitted(seen.need("frame"), self._view)
+        elif self._observe in _SENSES:
+            observations = _SENSES[self._observe].read(seen, None, self._world.info.car)
         else:
             observations = seen.need("truth").clip(-_BOUND, _BOUND)
         info = {}
@@ -126,7 +131,8 @@ class KiangVectorEnv(WorldVectorEnv):
     def __init__(self, num_envs: int = 1, track: str | Path = RANDOM_LOOPS, **options: Any) -> None:
         options.setdefault("purpose", "practise")
         simulator = {name: options.pop(name) for name in _SIMULATOR if name in options}
-        frames = options.get("observe") != "state" or options.get("render_mode") is not None
+        simulator["rays"] = options.get("observe") == "rays"
+        frames = options.get("observe") not in ("state", *_SENSES) or options.get("render_mode") is not None
         super().__init__(
             lambda view: Simulator(str(track), cars=num_envs, view=view, frames=frames, **simulator), **options
         )

@@ -1,6 +1,6 @@
 """The settings of a training run. The defaults suit the built-in simulator on two cores."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -51,6 +51,8 @@ class SacSettings(ReplaySettings, CriticSettings):
     """Critic updates per actor update."""
     first_entropy_weight: float = Field(0.02, gt=0)
     target_entropy: float = -1.0
+    loyalty: tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]] = (0.0, 0.0)
+    """The actor's costs for straying from the steering, and from the throttle, of a pilot given with --from."""
 
 
 class DdpgSettings(ReplaySettings, CriticSettings):
@@ -114,6 +116,8 @@ class Recipe(Settings):
     validations: int = Field(4, ge=1, le=1000)
     """How often in the run the pilot is tried without noise. The best is kept."""
     validation_episodes: int = Field(64, ge=1)
+    keep_safest: bool = True
+    """The best pilot is the one with the fewest crashes. Otherwise only the return counts."""
     episode: EpisodeRules = EpisodeRules(max_seconds=10)
     policy: PolicyShape = PolicyShape()
     frame_skip: int = Field(4, ge=1, le=25)

@@ -23,8 +23,11 @@ _CHECKPOINT_SECONDS, _PILOT_SECONDS, _METRICS_SECONDS = 10.0, 2.0, 0.5
 class Run:
     """The run that makes `out`. An unfinished one there is taken up again, provided that its `plan` is the same."""
 
-    def __init__(self, out: Path, plan: dict[str, Any], budget: Budget, fresh: bool = False) -> None:
-        self.out, self.plan, self.budget = out, plan, budget
+    def __init__(
+        self, out: Path, plan: dict[str, Any], budget: Budget, fresh: bool = False, safest: bool = True
+    ) -> None:
+        """The best pilot has the highest return: of those with the fewest failures, if it is to be the `safest`."""
+        self.out, self.plan, self.budget, self._safest = out, plan, budget, safest
         self.saved_state: State | None = None
         """The learner's, if this run is being resumed."""
         self.best: dict[str, Any] | None = None
@@ -73,12 +76,12 @@ class Run:
             self._pilot_due = _next_save(started, _PILOT_SECONDS)
 
     def offer(self, pilot: LearnedPilot, validation: dict[str, Any] | None) -> None:
-        """Keep `pilot` if it is the best yet: fewest failures, then highest return. No validation ranks lowest."""
+        """Keep `pilot` if it is the best yet. No validation ranks lowest."""
         if validation:
             self._record("validation", validation)
             add_metrics(self.out, self.budget, {"validation": validation})
         keep_checkpoint(self.out, pilot.made.get("steps", self.budget.steps_done), pilot)
-        if self.best and (validation is None or _merit(validation) < _merit(self.best)):
+        if self.best and (validation is None or self._merit(validation) < self._merit(self.best)):
             return
         self.best = validation
         pilot.made = pilot.made | {"validation": validation}
@@ -122,6 +125,9 @@ class Run:
             f"Repeat the command to resume from step {self.budget.steps_done:,}."
         )
 
+    def _merit(self, validation: Mapping[str, Any]) -> tuple[float, float]:
+        return -validation["failed"] * self._safest, validation["mean_return"]
+
     def _record(self, group: str, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
             if isinstance(value, int | float):
@@ -141,10 +147,6 @@ def digest(content: bytes) -> str:
 def _next_save(started: float, seconds: float) -> float:
     """However large the file, saving it takes under a fiftieth of the time."""
     return started + max(seconds, 50 * (time.monotonic() - started))
-
-
-def _merit(validation: Mapping[str, Any]) -> tuple[float, float]:
-    return -validation["failed"], validation["mean_return"]
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -61,7 +61,7 @@ class Lesson(Settings):
         same_learner = start and start.made.get("learner") == recipe.learner
         earlier = checkpoint_of(job.start) if job.start and same_learner else None
         apprentice = Apprentice(recipe, encoder, job.seed, made, start, earlier.arrays if earlier else None)
-        run = Run(job.out, plan, job.begin("Policy", recipe.steps), self.fresh)
+        run = Run(job.out, plan, job.begin("Policy", recipe.steps), self.fresh, recipe.keep_safest)
         if run.saved_state:
             say(f"Resuming after {run.budget.steps_done:,} steps.")
         return apprentice, run

@@ -11,17 +11,17 @@ from controllers.learning.recipe import LearnerName, Recipe, ReplaySettings
 from controllers.policy_shape import PolicyShape
 from controllers.senses import SenseName
 from kiang.training.job import is_wild
-from kiang.training.presets import ADAPTING, GOING_ON, ON_THE_CAR, preset_settings
+from kiang.training.presets import ADAPTING, AMONG_TRAFFIC, GOING_ON, ON_THE_CAR, PASSING, preset_settings
 from sim_bridge.rewards import RewardSettings
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
-from vehicle.world import WorldInfo
+from vehicle.world import NEAREST_CARS, WorldInfo
 
 RecipeName = Literal["fast", "frugal", "game", "car", "polish"]
 LEARNERS: tuple[LearnerName, ...] = get_args(LearnerName)
 
 _FRUGAL_RATE_HZ = 20.0
-_HEAVY_CAR_LAG = 1.0
+_HEAVY_CAR_LAG, _HEAVY_CAR_PACE = 1.0, 0.25
 _LANE_WHEELBASES = 1.75  # an outside simulator's off-track limit may lie far beyond its lane
 
 
@@ -58,6 +58,10 @@ def preset(
         # The encoder sees where the lane's edge is.
         return scaled.model_copy(update={"reward": scaled.reward.model_copy(update={"max_half_width": None})})
     recipe = PilotRecipe().overridden(preset_settings(name, learner, observe, actions))
+    if world and world.traffic:
+        recipe = recipe.overridden([*AMONG_TRAFFIC, f"policy.cars_ahead={NEAREST_CARS * (observe == 'lane')}"])
+        if (name, learner, observe) == ("fast", "dqn", "lane"):
+            recipe = recipe.overridden(PASSING.split())
     if world and observe == "latent" and world.car.motor_lag > _HEAVY_CAR_LAG:
         recipe = recipe.overridden(["policy.speedometer=true"])  # its last few commands say little of its speed
     return _in_seconds(recipe, world) if world and name == "frugal" else recipe
@@ -136,6 +140,8 @@ def _in_seconds(recipe: PilotRecipe, world: WorldInfo) -> PilotRecipe:
         ]
     if world.car.motor_lag > _HEAVY_CAR_LAG:  # it cannot make a corner without its brake
         changes.append("policy.actions.min_throttle=-0.3")
+        if recipe.policy.actions.kind == "buckets":  # or at a fixed throttle
+            changes.append(f"policy.actions.hold_speed={_HEAVY_CAR_PACE * world.car.top_speed}")
     recipe = recipe.overridden(changes)
     if world.waits:
         return recipe

@@ -1,5 +1,6 @@
 """Which tracks a name stands for."""
 
+import functools
 from pathlib import Path
 from typing import get_args
 
@@ -20,6 +21,7 @@ SAVED_TRACKS = Path("tracks")
 LOOPS_IN_A_SET: dict[Purpose, int] = {"drive": 1000, "validate": 200, "practise": 500}
 
 
+@functools.cache
 def loop_of_set(purpose: Purpose, number: int) -> Track:
     """One of the fixed random loops. Those for `drive` are the unseen loops, which no training may use."""
     rng = np.random.default_rng([get_args(Purpose).index(purpose), number])
