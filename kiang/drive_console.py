@@ -90,6 +90,7 @@ def summary(drive: Drive) -> dict[str, Any]:
         "laps": board.laps,
         "lap_times": [round(lap_time, 3) for lap_time in board.lap_times],
         "departures": board.departures,
+        "pilot_counts": dict(pilot.counts) if (pilot := controls.seat.pilot) else {},
         "recorded": recorder.count if recorder else None,
         "recording_problem": recorder.problem if recorder else None,
         "timings": [timing._asdict() for timing in drive.timings()],
@@ -101,6 +102,7 @@ def describe(result: dict[str, Any]) -> str:
     if result["laps"] or result["departures"]:
         best = f" (best {min(result['lap_times']):.2f} s)" if result["lap_times"] else ""
         lines.append(f"Laps: {result['laps']}{best}. Departures: {result['departures']}.")
+    lines += [f"{name.replace('_', ' ').capitalize()}: {n}." for name, n in result["pilot_counts"].items() if n]
     if result["recorded"] is not None:
         lines.append(f"Recorded {result['recorded']} frames.")
     if result["recording_problem"]:

@@ -4,6 +4,7 @@ import errno
 import faulthandler
 import functools
 import gc
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,7 +28,7 @@ from parts.safety_parts import TimedArming
 from vehicle.config import CarConfig, load_config
 from vehicle.driving_config import split_address
 from vehicle.errors import KiangError
-from vehicle.pilot import Pilot
+from vehicle.pilot import Pilot, StoredPilot
 from vehicle.safety import Mode
 
 if TYPE_CHECKING:
@@ -119,6 +120,7 @@ def _end(drive: Drive) -> None:
 def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig, config_path: Path) -> None:
     controls = drive.controls
     controls.pilot_choices, controls.pilot_name = _pilot_choices(options.pilot, config_path.parent)
+    controls.save_pilot = functools.partial(_save_pilot, drive, config_path.parent / PILOT_FOLDERS[0])
     if options.mode:
         controls.safety.set_mode(options.mode)
     if options.throttle_cap is not None:
@@ -133,6 +135,16 @@ def _save_trim(config_path: Path, trim: float) -> None:
     from vehicle.config_file import save_trim
 
     save_trim(config_path, trim)
+
+
+def _save_pilot(drive: Drive, folder: Path, pilot: Pilot) -> None:
+    """Under a new name, so that no earlier tuning is lost."""
+    assert isinstance(pilot, StoredPilot)
+    paths = (folder / f"{pilot.kind}-{number}.pilot" for number in itertools.count(1))
+    path, controls = next(path for path in paths if not path.exists()), drive.controls
+    pilot.save(path)
+    controls.pilot_choices = {**controls.pilot_choices, path.stem: functools.partial(load_pilot, path)}
+    controls.notices.tell(f"Saved {path}")
 
 
 def _pilot_choices(given: str | None, home: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:

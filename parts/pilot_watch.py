@@ -16,3 +16,6 @@ class PilotWatch:
         if trouble and safety.physical and safety.armed and safety.mode is Mode.PILOT:
             safety.stop(trouble)
         self._controls.warn("lookout", trouble)
+        for name, count in pilot.counts.items() if pilot else ():
+            if count:
+                self._controls.readings[name.replace("_", " ").capitalize()] = str(count)

@@ -17,6 +17,7 @@ from vehicle.world import WorldInfo
 
 CAP_STEP = 0.05
 TRIM_STEP = 0.01
+GAIN_STEP = 1.1
 MAX_TRIM = 0.5
 ERASE_SECONDS = 5.0
 
@@ -56,6 +57,8 @@ class Controls:
     pilot_choices: Mapping[str, Callable[[], Pilot]] = field(default_factory=dict)
     """The pilots that an operator may choose, each with the function that loads it."""
     save_trim: Callable[[float], object] | None = None
+    save_pilot: Callable[[Pilot], object] | None = None
+    """Keeps a pilot whose gains have been changed."""
     review_pilot: Callable[[Pilot], str | None] | None = None
     """Says what the driver should know about a pilot before arming, such as a mismatched sensor crop."""
     standing_warnings: dict[str, str | None] = field(default_factory=dict)
@@ -102,6 +105,15 @@ class Controls:
             self.wheels.steering_trim = max(-MAX_TRIM, min(trim, MAX_TRIM))
             self.notices.tell(f"Steering trim: {self.wheels.steering_trim:+.2f}")
             self.later(self._save_trim)
+
+    def nudge_gain(self, name: str, steps: int) -> None:
+        """It holds from the next frame, and until the drive ends unless it is saved."""
+        if (pilot := self.seat.next) and name in pilot.gains():
+            pilot.scale_gain(name, GAIN_STEP**steps)
+
+    def save_gains(self) -> None:
+        if (pilot := self.seat.next) and pilot.gains() and (save := self.save_pilot):
+            self.later(lambda: save(pilot))
 
     def toggle_recording(self) -> None:
         if self._has_recorder():
@@ -161,6 +173,7 @@ class Controls:
             "has_pilot": safety.has_pilot,
             "pilot": self.pilot_name,
             "pilots": list(self.pilot_choices),
+            "gains": pilot.gains() if (pilot := self.seat.next) else {},
             "record_when": self.record_when,
             "recording": self._recording and not self.standing_warnings.get("recorder"),
             "recorded": self.recorder.count if self.recorder else None,

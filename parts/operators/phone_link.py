@@ -53,6 +53,8 @@ class PhoneLink:
             "mode": lambda message: controls.safety.set_mode(message.mode),
             "cap": lambda message: controls.nudge_cap(message.steps),
             "trim": lambda message: controls.nudge_trim(message.steps),
+            "gain": lambda message: controls.nudge_gain(message.name, message.steps),
+            "save_gains": lambda _: controls.save_gains(),
             "pilot": lambda message: controls.choose_pilot(message.name),
             "record": lambda _: controls.toggle_recording(),
             "erase": lambda _: controls.erase(),

@@ -65,8 +65,10 @@ onTap($("record"), () => link.send("record"));
 onTap($("erase"), () => link.send("erase"));
 for (const button of all("[data-mode]")) onTap(button, () => link.send("mode", { mode: button.dataset.mode }));
 for (const button of all("[data-steps]")) {
-  onTap(button, () => link.send(button.parentElement.dataset.nudge, { steps: Number(button.dataset.steps) }));
+  const steps = Number(button.dataset.steps);
+  onTap(button, () => link.send(button.parentElement.dataset.nudge, { steps, name: $("gain-name").value }));
 }
+onTap($("save-gains"), () => link.send("save_gains"));
 $("pilot").addEventListener("change", () => {
   link.send("pilot", { name: $("pilot").value });
   $("pilot").blur();
@@ -116,6 +118,7 @@ function show(next) {
   else showState("armed", "Armed", status.armed_here ? MEANING[status.mode] : `by ${armedBy()}`);
   showReadings();
   showControls();
+  showGains();
   showHealth();
 }
 
@@ -162,6 +165,14 @@ function showControls() {
   fill("pilot", names, (name) => new Option(name || "None", name));
   $("pilot").disabled = locked || names.length < 2;
   if (document.activeElement !== $("pilot")) $("pilot").value = status.pilot ?? "";
+}
+
+function showGains() {
+  const names = Object.keys(status.gains);
+  $("tuner").hidden = !names.length;
+  fill("gain-name", names, (name) => new Option(name.replaceAll("_", " "), name));
+  $("gain-name").disabled = $("save-gains").disabled = false;
+  write("gain", String(status.gains[$("gain-name").value] ?? ""));
 }
 
 function showHealth() {
