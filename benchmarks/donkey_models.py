@@ -6,6 +6,7 @@ python -m benchmarks.donkey_models DONKEYCAR_PYTHON TUB
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -19,7 +20,10 @@ MYCONFIG = "TRANSFORMATIONS = ['CROP']\nROI_CROP_TOP = 40\nROI_CROP_BOTTOM = 8\n
 
 def run_donkeycar(python: str, *arguments: object) -> dict:
     command = [python, Path(__file__).with_name("donkeycar_peer.py"), *map(str, arguments)]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(result.stderr)
+    return json.loads(result.stdout.splitlines()[-1])
 
 
 def main() -> None:
@@ -31,7 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as car:
         Path(car, "myconfig.py").write_text(MYCONFIG)
         for kind in ("linear", "categorical"):
-            theirs = np.clip(run_donkeycar(arguments.python, car, kind, arguments.tub)["commands"], -1, 1)
+            theirs = np.clip(run_donkeycar(arguments.python, "drive", car, kind, arguments.tub)["commands"], -1, 1)
             ours = predict(load_pilot(Path(car, "models", f"{kind}.tflite")), recording)
             print(
                 f"{kind:12} {len(ours)} frames, largest difference {np.abs(ours - theirs).max():.1e}; "

@@ -1,8 +1,10 @@
 """Donkeycar's side of the imitation benchmarks. It runs in an environment that has donkeycar[pc], without Kiang.
 
-python donkeycar_peer.py CAR_FOLDER linear|categorical TUB_TO_PREDICT [TUB_TO_TRAIN_ON]
+python donkeycar_peer.py drive CAR_FOLDER linear|categorical TUB_TO_PREDICT [TUB_TO_TRAIN_ON]
+python donkeycar_peer.py pace CAR_FOLDER
 
-It writes CAR_FOLDER/models/TYPE.tflite, and prints its commands for each record. Untrained, its weights are random.
+`drive` writes CAR_FOLDER/models/TYPE.tflite, and prints each record's commands. Untrained, its weights are random.
+`pace` times a few batches of the linear model's training, with the frames already in memory.
 """
 
 import json
@@ -12,6 +14,7 @@ import time
 from pathlib import Path
 
 import donkeycar
+import numpy as np
 from donkeycar.parts.image_transformations import ImageTransformations
 from donkeycar.parts.interpreter import keras_to_tflite
 from donkeycar.parts.tub_v2 import Tub
@@ -21,12 +24,29 @@ from donkeycar.utils import get_model_by_type, load_image
 _LIVELIER = 1.6  # Keras's first weights are so small that every frame would give the same answer
 
 
-def main(car: str, kind: str, exam: str, lessons: str | None = None) -> None:
-    model = Path(car, "models", f"{kind}.tflite")
-    model.parent.mkdir(exist_ok=True)
+def configure(car: str) -> donkeycar.config.Config:
     shutil.copy(Path(donkeycar.__file__).parent / "templates" / "cfg_complete.py", Path(car, "config.py"))
     config = donkeycar.load_config(str(Path(car, "config.py")))
     config.SHOW_PLOT = False
+    return config
+
+
+def pace(car: str) -> None:
+    config = configure(car)
+    pilot = get_model_by_type("linear", config)
+    pilot.compile()
+    frames = np.random.default_rng(0).random((config.BATCH_SIZE, config.IMAGE_H, config.IMAGE_W, 3), np.float32)
+    durations = []
+    for _ in range(4):
+        started = time.monotonic()
+        pilot.interpreter.model.train_on_batch(frames, [np.zeros(len(frames))] * 2)
+        durations.append(time.monotonic() - started)
+    print(json.dumps({"frames_a_second": len(frames) / min(durations)}))
+
+
+def drive(car: str, kind: str, exam: str, lessons: str | None = None) -> None:
+    config, model = configure(car), Path(car, "models", f"{kind}.tflite")
+    model.parent.mkdir(exist_ok=True)
     started = time.monotonic()
     if lessons:
         train(config, lessons, str(model.with_suffix(".h5")), kind)
@@ -47,4 +67,4 @@ def main(car: str, kind: str, exam: str, lessons: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"drive": drive, "pace": pace}[sys.argv[1]](*sys.argv[2:])

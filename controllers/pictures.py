@@ -9,14 +9,13 @@ from pydantic import Field, model_validator
 from vehicle.settings import Settings, Widths
 from vehicle.view import View
 
-_EDGE_STRENGTHS = (50 / 255, 120 / 255)  # as shares of the frame's strongest
-_LEAST_EDGE_ANGLE = 0.7
+_SENSOR_NOISE = 8  # as a gradient
 
 
 class Pixels(Settings):
     view: View = View()
     filter: Literal["grey", "colour", "gradient"] = "grey"
-    """`gradient` keeps only edges of middling strength that do not stand upright."""
+    """`gradient` keeps only the edges, whatever the light and the colours."""
     frames: int = Field(4, ge=1, le=16)
     """How many it sees, a control period apart."""
     channels: Widths = (16, 32, 32)
@@ -56,9 +55,6 @@ class Pixels(Settings):
 
 
 def _edges(grey: np.ndarray) -> np.ndarray:
-    across, down = (np.abs(cv2.Sobel(grey, cv2.CV_32F, *order)) for order in ((1, 0), (0, 1)))
-    kept = np.arctan2(down, across) >= _LEAST_EDGE_ANGLE
-    for strength in (down, np.hypot(across, down)):
-        weakest, strongest = np.multiply(_EDGE_STRENGTHS, strength.max())
-        kept &= (strength > weakest) & (strength <= strongest)
-    return kept * np.uint8(255)
+    """Each pixel's Sobel gradient against the frame's mean, which a lamp cannot sway as it does the strongest."""
+    strength = cv2.magnitude(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
+    return (255 * strength / (strength + 2 * strength.mean() + _SENSOR_NOISE)).astype(np.uint8)

@@ -1,0 +1,91 @@
+"""Pilots that learn from a recorded drive in the independent rig, and are then scored there by its referee.
+
+KIANG_EVIDENCE=FOLDER KIANG_RIG_PYTHON=PYTHON python -m benchmarks.imitation_in_rig [--worlds ...] [--pilots ...]
+
+In each Donkey world the rig's own human-like driver records 3 minutes, and each pilot drives for 2, camera only.
+On the Udacity rig's `lake`, a lane keeper records a lap. A classifier drives one at 15 mph in camera mode, and so does
+DDPG, started from it and trained in PID mode. The rig runs in lock step, which gives the same drive as real time.
+"""
+
+import argparse
+import math
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.realtime_learning import PYTHON, RIG, kiang
+from kiang import assemble, open_world
+from kiang.worlds import WorldRequest
+from parts.recordings.udacity import MPH
+from tests.rig import LaneKeeper, Rig
+
+PILOTS = {"clone": ["clone"], "pixel-clone": ["clone", "--observe", "pixels"], "classifier": ["classifier"]}
+LOCKSTEP = "lockstep=true"
+LAKE_SECONDS = 180  # a lap at 15 mph takes 170
+
+
+def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> None:
+    with closing(Rig(PYTHON, RIG, kind, *options, "--lockstep", "--seconds", seconds)) as rig:
+        pacing = ["--sim-set", LOCKSTEP] * (kind == "udacity")
+        kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing, check=False)
+        score = rig.finish()
+    slowest = max(score["lap_times"], default=math.nan) / score["reference_lap_s"]
+    print(
+        f"{label:26} {score['seconds']:.0f} s, {score['interventions']} interventions, {score['laps']} laps, "
+        f"the slowest {slowest:.2f}x the reference, {score['mean_speed']:.2f} m/s, "
+        f"steering change {score['mean_abs_steering_change']:.3f}",
+        flush=True,
+    )
+
+
+def donkey(world: str, pilots: list[str], folder: Path, seed: int) -> None:
+    tub = folder / world
+    if not tub.exists():
+        record = [RIG / "worlds" / f"{world}.toml", "--reference", "--record-tub", tub, "--seconds", "180"]
+        subprocess.run([PYTHON, "-B", RIG / "donkey_rig.py", *record], check=True, capture_output=True)
+    for name in filter(PILOTS.get, pilots):
+        kiang("train", *PILOTS[name], "--data", tub, "--out", pilot := folder / f"{world}-{name}.pilot", "--seed", seed)
+        referee(f"{world}, {name}", pilot, 120, "donkey", world, "--blind")
+
+
+def lake(pilots: list[str], folder: Path, seed: int, steps: int) -> None:
+    tub, classifier, ddpg = (folder / name for name in ("lake", "lake-classifier.pilot", "lake-ddpg.pilot"))
+    if not tub.exists():
+        with (
+            closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--lockstep")) as rig,
+            open_world(rig.world, WorldRequest(sim_set=(LOCKSTEP,))) as world,
+        ):
+            assemble(world, LaneKeeper(25 * MPH), record=tub).start(105)
+    if "classifier" in pilots or not classifier.exists():
+        kiang("train", "classifier", "--data", tub, "--out", classifier, "--speed", 15 * MPH, "--seed", seed)
+        referee("lake, classifier", classifier, LAKE_SECONDS, "udacity", "--mode", "camera")
+    if "ddpg" in pilots:
+        with closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--seconds", 3600)) as rig:  # in real time
+            options = ["--reward", "cross-track", "--steps", steps, "--seed", seed, "--fresh"]
+            kiang("train", "ddpg", "--world", rig.world, "--from", classifier, "--out", ddpg, *options)
+        referee("lake, DDPG from it", ddpg, LAKE_SECONDS, "udacity", "--mode", "camera")
+
+
+def main() -> None:
+    worlds, pilots = [*sorted(path.stem for path in RIG.glob("worlds/*.toml")), "lake"], [*PILOTS, "ddpg"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--worlds", nargs="+", choices=worlds, default=worlds)
+    parser.add_argument("--pilots", nargs="+", choices=pilots, default=pilots)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--ddpg-steps", type=int, default=6000)
+    parser.add_argument("--folder", type=Path, help="Keeps the recordings for another run.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.folder or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        for world in arguments.worlds:
+            for seed in arguments.seeds:
+                if world == "lake":
+                    lake(arguments.pilots, folder, seed, arguments.ddpg_steps)
+                else:
+                    donkey(world, arguments.pilots, folder, seed)
+
+
+if __name__ == "__main__":
+    main()
