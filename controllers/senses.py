@@ -15,7 +15,8 @@ from vehicle.world import RAY_ANGLES, Observation, WorldInfo
 SenseName = Literal["latent", "pixels", "rays", "lane"]
 
 _BENDS = 5
-_SIGHT_WHEELBASES = 20.0
+_STRIPS = np.linspace(-2.4, 2.4, 7)  # wheelbases to the left of the car
+_CLOSE, _FAR = (1, 3), (7, 5)  # the middle and the reach of each band, in wheelbases ahead
 _LIMIT = 5.0
 
 
@@ -89,35 +90,47 @@ class RaySense(Sense):
 
 
 class LaneSense(Sense):
-    """Offset, heading, five curvatures ahead, speed and the lane's width. Then for each car ahead: how far it is to
-    the left, how near it is, and how fast the gap closes. All three are 0 where there is none."""
+    """Offset, heading, five curvatures ahead, speed and the lane's width; then any cars ahead: see `_traffic`."""
 
     needs = "lane"
 
     def __init__(self, cars_ahead: int) -> None:
-        self._cars_ahead = cars_ahead
-        self._signs = np.array([-1] * (2 + _BENDS) + [1, 1] + [-1, 1, 1] * cars_ahead, np.float32)
-        self.shape = self._signs.shape
+        self._cars_ahead, own, strips = cars_ahead, 4 + _BENDS, 2 * len(_STRIPS)
+        self.shape = (own + (strips + 2 if cars_ahead else 0),)
+        self._mirror_order = np.arange(*self.shape)
+        self._mirror_signs = np.where(self._mirror_order < 2 + _BENDS, np.float32(-1), np.float32(1))
+        if cars_ahead:
+            self._mirror_order[own : own + strips] = own + np.arange(strips).reshape(2, -1)[:, ::-1].ravel()
 
     def read(self, seen: Observation, percept: Percept | None, car: Car) -> np.ndarray:
         half_width = seen.need("half_width")
         place = [2 * seen.need("offset") / half_width, 3 * seen.need("heading_error")]
         bends = 7 * car.wheelbase * _curvatures(seen.need("lane"))
         width = 3 * np.log(half_width / car.wheelbase) - 2.4
-        values = np.column_stack([*place, bends, pace(seen, car), width, self._others(seen, car)])
-        return values.clip(-_LIMIT, _LIMIT).astype(np.float32)
+        values = np.column_stack([*place, bends, pace(seen, car), width])
+        readings = np.zeros((len(values), *self.shape), np.float32)
+        if self._cars_ahead and seen.traffic is not None:
+            values = np.column_stack([values, _traffic(seen.traffic[:, : self._cars_ahead], seen, car)])
+        readings[:, : values.shape[1]] = values.clip(-_LIMIT, _LIMIT)
+        return readings
 
     def mirrored(self, reading: np.ndarray, percept: Percept | None) -> np.ndarray:
-        return reading * self._signs
+        return reading[:, self._mirror_order] * self._mirror_signs
 
-    def _others(self, seen: Observation, car: Car) -> np.ndarray:
-        if seen.traffic is None:
-            return np.zeros((len(seen.time), 3 * self._cars_ahead))
-        ahead, offset, speed = seen.traffic[:, : self._cars_ahead].transpose(2, 0, 1)
-        near = np.maximum(1 - ahead / (_SIGHT_WHEELBASES * car.wheelbase), 0)
-        beside = (offset - seen.need("offset")[:, None]) / car.wheelbase
-        closing = 3 * (seen.need("speed")[:, None] - speed) / car.top_speed
-        return np.stack([beside * (near > 0), 3 * near**2, closing * (near > 0)], axis=2).reshape(len(near), -1)
+
+def _traffic(others: np.ndarray, seen: Observation, car: Car) -> np.ndarray:
+    """How blocked each of `_STRIPS` is close by, and further on; the gap to a close car; and how fast gaps close.
+
+    Unlike a list of the cars, this does not jump when one comes into sight or is passed. With none, all of it is 0.
+    """
+    ahead, offset, speed = others.transpose(2, 0, 1)
+    ahead = np.minimum(ahead / car.wheelbase, 100)
+    beside = (offset - seen.need("offset")[:, None]) / car.wheelbase
+    covered = np.exp(-((beside[..., None] - _STRIPS) ** 2))
+    close, far = (np.exp(-(((ahead - middle) / reach) ** 2)) for middle, reach in (_CLOSE, _FAR))
+    closing = 3 * (seen.need("speed")[:, None] - speed) / car.top_speed
+    blocked = [3 * (covered * band[..., None]).max(axis=1) for band in (close, far)]
+    return np.column_stack([*blocked, (close * ahead).sum(axis=1), (closing * np.maximum(close, far)).max(axis=1)])
 
 
 def pace(seen: Observation, car: Car) -> np.ndarray:

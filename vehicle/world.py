@@ -105,6 +105,8 @@ class WorldInfo:
     physical: bool = False
     episode_seconds: float | None = None
     """The time limit for an episode of evaluation, in a world where a lap may never be reported."""
+    traffic: int = 0
+    """How many slower cars each episode has to pass."""
     own_commands: tuple[tuple[float, float], ...] = ()
     """The buttons of a game, as commands."""
     frame_skip: int = 1

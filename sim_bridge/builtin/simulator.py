@@ -70,12 +70,14 @@ class Simulator(World):
         self._camera = camera or (view and view.camera) or usual.camera
         direct = view if view and view.camera in (None, self._camera) else None
         name = conditions if track == RANDOM_LOOPS or isinstance(track, Track) else f"{conditions}:{track}"
-        self.info = WorldInfo(name, cars, rate_hz, car or usual.car, self._camera, view=direct, waits=True)
+        self._grounds = open_grounds(track, purpose, cars, rehearse)
+        self.info = WorldInfo(
+            name, cars, rate_hz, car or usual.car, self._camera, view=direct, waits=True, traffic=self._grounds.traffic
+        )
         self._renderer = Renderer(direct or View.whole(160, 120)) if frames else None
         self._purpose, self._with_rays = purpose, rays
         self._variety = variety or usual.variety
         self._starts = starts or (usual.practice_starts if purpose == "practise" else TIDY_STARTS)
-        self._grounds = open_grounds(track, purpose, cars, rehearse)
 
         self._bodies, self._cars, self._places = np.zeros(cars, BODY), np.zeros(cars, CAR), np.zeros(cars, PLACE)
         self._poses = structured_to_unstructured(self._bodies[["x", "y", "heading"]], copy=False)
