@@ -49,7 +49,7 @@ class Apprentice:
 
     def learner(self, truth_size: int, saved_state: State | None) -> Learner:
         learner = _LEARNERS[self.recipe.learner](self.recipe.settings, self._actor, truth_size, self.seed)
-        if self._elder and isinstance(learner, Ddpg):
+        if self._elder:
             learner.teacher = _continuous_actions(self._elder)
         if saved_state:
             learner.load_state(saved_state)

@@ -1,8 +1,6 @@
 """Deep deterministic policy gradient (Lillicrap et al., 2016), with n-step returns and a critic that may see the
 simulator's truth. The exploring pilot's drifting noise is the paper's Ornstein-Uhlenbeck process."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,9 +14,6 @@ from controllers.learning.replay import ReplayBuffer
 
 
 class Ddpg(Learner):
-    teacher: Callable[[Tensor], Tensor] | None = None
-    """The actions of the pilot that it started from."""
-
     def __init__(self, settings: DdpgSettings, actor: Actor, truth_size: int, seed: int) -> None:
         self.settings = settings
         self._state = CriticInput(actor, truth_size, settings.critic_latent)

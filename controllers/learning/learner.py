@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,9 @@ class Batch(NamedTuple):
 
 class Learner(ABC):
     """Takes experience, and improves the weights of `actor`."""
+
+    teacher: Callable[[Tensor], Tensor] | None = None
+    """The actions of the pilot that it started from."""
 
     def __init__(
         self, settings: LearnerSettings, actor: Actor, others: Iterable[nn.Module], buffer: ReplayBuffer, seed: int

@@ -54,6 +54,9 @@ class Sac(Learner):
         actor_loss = (alpha * log_prob - self._critics(state, action).amin(0)).mean()
         if self.settings.smoothness:
             actor_loss = actor_loss + self.settings.smoothness * self.actor.steering_change(mean, inputs)
+        if self.teacher and any(self.settings.loyalty):
+            straying = (mean.tanh() - self.teacher(inputs)).square().mean(0)
+            actor_loss = actor_loss + straying @ mean.new_tensor(self.settings.loyalty)
         alpha_loss = -self._log_alpha * (log_prob.detach().mean() + self.settings.target_entropy)
         self._actor_optimiser.descend(actor_loss + alpha_loss)
 
