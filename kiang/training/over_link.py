@@ -13,8 +13,10 @@ from sim_bridge.link.judge import Judge
 from sim_bridge.link.streams import LinkStreams
 from sim_bridge.link.world import LinkedCar
 from srl.encoder import Encoder
+from vehicle.budget import run_folder
 from vehicle.episodes import Reward
 from vehicle.errors import KiangError
+from vehicle.files import replacing
 
 
 def check_teachable(recipe: Recipe, encoder: Encoder | None) -> None:
@@ -29,8 +31,6 @@ def check_teachable(recipe: Recipe, encoder: Encoder | None) -> None:
 def train_over_link(lesson: Lesson, materials: Materials, car: LinkedCar, reward: Reward) -> tuple[Path, bool]:
     """Returns where the pilot is, and whether the run was interrupted."""
     say("Starting the learner.")
-    from controllers.learning.run import digest  # loads PyTorch
-
     recipe, encoder = lesson.recipe, materials.encoder
     assert encoder
     judge = Judge(car.info, recipe, reward, encoder)
@@ -39,7 +39,7 @@ def train_over_link(lesson: Lesson, materials: Materials, car: LinkedCar, reward
     apprentice, run = lesson.begin(materials)
     terms = Terms(
         session=secrets.token_hex(8),
-        run=digest(repr((run.out.resolve(), run.plan)).encode()),
+        run=_run_token(run.out, resumed=bool(run.saved_state)),
         encoder=fingerprint(encoder),
         policy=recipe.policy,
         noise_seconds=recipe.noise_seconds,
@@ -54,3 +54,12 @@ def train_over_link(lesson: Lesson, materials: Materials, car: LinkedCar, reward
         raise
     streams.close(apprentice.weights(), "interrupted" if run.budget.interrupted else "finished")
     return path, run.budget.interrupted
+
+
+def _run_token(out: Path, resumed: bool) -> str:
+    """By this the car knows which moments are the run's."""
+    path = run_folder(out) / "link-run"
+    if not (resumed and path.exists()):
+        with replacing(path) as temporary:
+            temporary.write_text(secrets.token_hex(8))
+    return path.read_text()

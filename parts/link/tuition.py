@@ -51,7 +51,8 @@ class Tuition:
         self._log: MomentLog | None = None
         """Of a run that has not finished."""
         self._now, self._ticked = 0.0, threading.Condition()
-        self._replied_at, self._stranded = -math.inf, False
+        self._replied_at = self._turned_away_at = -math.inf
+        self._stranded = False
         self._world = TypeAdapter(WorldInfo).dump_python(controls.world, mode="json")
         self._closing, self._said_farewell = threading.Event(), threading.Event()
 
@@ -61,6 +62,12 @@ class Tuition:
             self._attend(session, seen, percept, decision.mode, np.array([[steering, throttle]], np.float32))
             with self._ticked:
                 self._ticked.notify()
+        if session and session.student.plain_actor.exploring:
+            self._controls.readings[PILOT_NAME] = "exploring"
+        elif self._now - self._turned_away_at < SILENT_SECONDS:
+            self._controls.readings[PILOT_NAME] = "waiting for a stop"
+        else:
+            self._controls.readings.pop(PILOT_NAME, None)
 
     def _attend(self, session: _Session, seen: Observation, percept: Percept, mode: Mode, applied: np.ndarray) -> None:
         controls, student = self._controls, session.student
@@ -148,14 +155,12 @@ class Tuition:
         """Nothing slow is loaded, and no pilot is changed, under a car that may be moving."""
         safety = self._controls.safety
         if armed := safety.physical and safety.armed:
-            self._controls.readings["learner"] = "waiting for a stop"
-        else:
-            self._controls.readings.pop("learner", None)
+            self._turned_away_at = self._now
         return armed
 
     def _begin(self, terms: Terms, received: int) -> _Session:
         log = self._log or MomentLog.load(self._log_file)
-        if not (received and log and log.continues(terms.run, received)):
+        if not (log and log.continues(terms.run, received)):
             log = MomentLog(terms.run, received)
         student = Student(terms, self._encoder(terms.encoder), self._controls.world, log)
         if self._session:

@@ -100,7 +100,7 @@ class LinkStreams:
         self._moments.extend(moments)
         self._received += len(moments)
         if "quiet" in self._said:
-            self._said.remove("quiet")
+            self._said.clear()
             self._say("The car is back.")
         self._advise(header.get("state", ""))
 

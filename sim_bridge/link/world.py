@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from sim_bridge.link.connection import Connection
 from vehicle.errors import KiangError
@@ -20,10 +20,11 @@ class LinkedCar(World):
 
     def __init__(self, name: str) -> None:
         self.connection, (header, _) = Connection.find(name)
-        if "end" in header:
+        try:
+            self.info = replace(TypeAdapter(WorldInfo).validate_python(header.get("world")), name=name, waits=False)
+        except ValidationError:
             self.close()
-            raise KiangError(header["end"])
-        self.info = replace(TypeAdapter(WorldInfo).validate_python(header["world"]), name=name, waits=False)
+            raise KiangError(f"the car at {name} runs another release of Kiang; deploy this one to it") from None
 
     def observe(self) -> Observation:
         raise KiangError(ONLY_FOR_LEARNING)

@@ -144,6 +144,23 @@ def test_a_car_that_is_stopped_out_of_reach_keeps_its_moments_over_a_power_cut(c
     assert not (car.home / LOG_FILE).exists()
 
 
+def test_learning_goes_on_after_the_car_has_restarted(car, boot, resources):
+    wifi = resources(FakeWifi(car.port))
+    learner = Learner(car, resources(FakeLaptop(wifi.port)))
+    wifi.down = True
+    car.safety.arm(None)
+    car.step(20)
+    car.close()
+
+    car = boot()
+    wifi.target_port, wifi.down = car.port, False
+    learner.until(lambda: car.controls.pilot_name == "learner")
+    assert not car.step().any()
+    car.safety.arm(None)
+    car.step(6)
+    assert np.flatnonzero(learner.take(25).ended).tolist() == [19]
+
+
 def test_the_learner_gives_up_on_a_car_that_has_gone_with_all_that_it_got(car, learner, monkeypatch):
     car.step(10)
     learner.take(9)

@@ -53,7 +53,9 @@ def test_the_pilot_of_an_armed_car_is_not_replaced(car, laptop):
     car.safety.arm(None)
     deployed = car.controls.seat.next
     assert laptop.ask(FLAT_OUT).header == {"state": "armed"}
+    car.step()
     assert car.controls.seat.next is deployed
+    assert car.controls.status()["readings"] == {"learner": "waiting for a stop"}
     car.safety.stop("emergency stop")
     laptop.ask(FLAT_OUT)
     assert car.controls.pilot_name == "learner"
