@@ -1,10 +1,15 @@
 """`kiang garage` as a real process, and what a person does in its pages."""
 
+import http.client
+import json
 import math
 import re
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
+from urllib.parse import urlsplit
 
 LAPTOP, PHONE = {"width": 1366, "height": 800}, {"width": 390, "height": 760}
 
@@ -15,6 +20,20 @@ class Garage:
         command = [sys.executable, "-P", "-m", "kiang", "garage", "--port", "0", "--workspace", str(folder)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.link = re.search(r"http://\S+", self.process.stdout.readline())[0]
+
+    def request(self, path, body=None, **headers):
+        """The status and the body."""
+        with closing(http.client.HTTPConnection(urlsplit(self.link).netloc, timeout=240)) as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def ask(self, path, form=None):
+        return json.loads(self.request(f"/api/{path}", None if form is None else json.dumps(form))[1])
+
+    def wait_for_training(self):
+        while any(run["state"] in ("training", "stopping") for run in self.ask("runs")):
+            time.sleep(0.2)
 
     def __enter__(self):
         return self

@@ -21,7 +21,6 @@ LONGEST = 3000
 _SHORTEST = 4
 _CLOSE_ENOUGH, _STEADY_HAND = 0.01, 0.05  # how far handles may stray from a file's line, or a drawn one, in lane widths
 _TREMOR = 0.3  # lane widths over which a drawn line is smoothed
-_MOST_FAULTS = 50
 
 Metres = Annotated[float, Field(ge=-10 * MAX_EXTENT, le=10 * MAX_EXTENT)]
 Width = Annotated[float, Field(ge=MIN_WIDTH, le=MAX_WIDTH)]
@@ -99,19 +98,18 @@ def outline(track: Track, most_points: int = 4000) -> dict[str, Any]:
 
 
 def faults(track: Track, car: Car) -> list[dict[str, Any]]:
-    """The stretches where the centre line turns tighter than `car` can, and where the lane runs into itself."""
+    """The stretches where the lane runs into itself, then those that turn tighter than `car` can, the worst first."""
     turning_radius = car.wheelbase / np.tan(np.radians(car.full_lock_deg))
+    gaps, radii = _gaps_to_earlier_lane(track), 1 / np.maximum(np.abs(track.curvature), 1e-9)
     found = []
-    for stretch in _stretches(np.abs(track.curvature) > 1 / turning_radius, track.closed):
-        radius = 1 / np.abs(track.curvature[stretch]).max()
-        text = f"Too tight: a radius of {radius:.2f} m, and your car needs {turning_radius:.2f} m"
-        found.append({"kind": "tight", "text": text, "line": listed(track.points[stretch])})
-    gaps = _gaps_to_earlier_lane(track)
-    for stretch in _stretches(np.isfinite(gaps), track.closed):
+    for stretch in _worst_stretches(gaps, np.inf, track.closed):
         crosses = gaps[stretch].min() < track.spacing
         text = "The track crosses itself" if crosses else "The lane overlaps another part of the track"
         found.append({"kind": "crossing", "text": text, "line": listed(track.points[stretch])})
-    return found[:_MOST_FAULTS]
+    for stretch in _worst_stretches(radii, turning_radius, track.closed):
+        text = f"Too tight: a radius of {radii[stretch].min():.2f} m, and your car needs {turning_radius:.2f} m"
+        found.append({"kind": "tight", "text": text, "line": listed(track.points[stretch])})
+    return found
 
 
 def _check_length(points: np.ndarray, width: float) -> None:
@@ -120,11 +118,12 @@ def _check_length(points: np.ndarray, width: float) -> None:
         raise FieldError("size", f"the garage edits tracks up to {limit}")
 
 
-def _stretches(marked: np.ndarray, closed: bool) -> list[np.ndarray]:
-    """The indexes of each unbroken run. On a loop, one may run through the start."""
+def _worst_stretches(values: np.ndarray, limit: float, closed: bool) -> list[np.ndarray]:
+    """The indexes of each unbroken run below `limit`, the lowest first. On a loop, one may run through the start."""
+    marked = values < limit
     order = np.roll(np.arange(len(marked)), -marked.argmin() if closed else 0)
     runs = np.split(order, np.flatnonzero(np.diff(marked[order])) + 1)
-    return [run for run in runs if marked[run[0]]]
+    return sorted((run for run in runs if marked[run[0]]), key=lambda run: values[run].min())
 
 
 def _gaps_to_earlier_lane(track: Track) -> np.ndarray:

@@ -26,7 +26,7 @@ from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
 from vehicle.world import STEERING, THROTTLE
 
-_REPORT_SECONDS = 0.4
+_REPORT_SECONDS, _FRAMES_CHARTED_A_SECOND = 0.4, 20_000
 
 
 class Frame(Named):
@@ -68,7 +68,6 @@ def show_frame(asked: Frame) -> web.Response:
     recording = _recording(asked.name)
     if asked.at >= len(recording):
         raise KiangError(f"{asked.name} has only {len(recording):,} frames")
-    workspace.inside(recording.image_folder / recording.names[asked.at])
     return web.Response(body=jpeg(recording.frame(asked.at), quality=92), content_type="image/jpeg", headers=HEADERS)
 
 
@@ -102,21 +101,19 @@ async def predict(request: web.Request) -> web.StreamResponse:
 
 def _batches(pilot: Pilot, recording: Recording) -> Iterator[list[Any]]:
     """Rows of steering, throttle, and how strange the pilot's encoder finds the frame."""
+    period = max(_REPORT_SECONDS, len(recording) / _FRAMES_CHARTED_A_SECOND)  # each has the page chart them all again
     encoder, rows, due = getattr(pilot, "encoder", None), [], time.monotonic() + _REPORT_SECONDS
     for command, percept in predictions(pilot, recording):
         rows.append([*command, decoded(encoder, percept).strangeness if encoder and percept else np.nan])
         if time.monotonic() > due:
             yield listed(np.array(rows))
-            rows, due = [], time.monotonic() + _REPORT_SECONDS
+            rows, due = [], time.monotonic() + period
     yield listed(np.array(rows))
 
 
 @lru_cache(maxsize=4)
 def _recording(name: str) -> Recording:
-    folder = workspace.one_of(workspace.recordings(), name, "recording")
-    for path in folder.iterdir():
-        if path.is_symlink():
-            workspace.inside(path)
+    folder = workspace.wholly_inside(workspace.one_of(workspace.recordings(), name, "recording"))
     recording = read_recording(folder, with_deleted=True)
     if not len(recording):
         raise KiangError(f"{name} has no frames that can be shown ({recording.damaged} are damaged)")

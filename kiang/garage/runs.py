@@ -78,7 +78,7 @@ class Runs:
                 raise KiangError(f"{self._name} is still training; stop it, or wait for it to finish")
             folder = workspace.inside(run_folder(workspace.inside(pilot_of(name))))
             _write(folder, Note(form=form))
-            with workspace.inside(folder / _OUTPUT).open("wb") as output:
+            with (workspace.wholly_inside(folder) / _OUTPUT).open("wb") as output:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "kiang.garage.trainee", *arguments],
                     stdin=subprocess.PIPE,

@@ -95,7 +95,7 @@ class Stage:
         """What the pilot steers by, as points in its car's frame."""
         pilot, percept, seen = self.race.pilots[car], self.race.percepts[car], self.race.observation
         if (plan := self.race.plans[car]) is not None:
-            return {"plan": listed(plan)}
+            return {"plan": [[0, 0], *listed(plan)]}
         if percept and percept.lane is not None:
             return {"lane": listed(percept.lane[0])}
         if getattr(getattr(pilot, "sense", None), "needs", None) == "rays":

@@ -6,13 +6,14 @@ from typing import Any
 from aiohttp import web
 
 from controllers.learning.run_files import read_metrics
+from kiang.garage import workspace
 from kiang.garage.api import FieldError, Named, answer, command_line
 from kiang.garage.runs import Runs, pilot_of
 from kiang.garage.training_form import Method, TrainingForm, choices, settings_of
 from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 
-_CURVES = ("return", "failures", "speed", "lap_time")
+_CURVES = ("return", "failures", "speed")
 _MOST_POINTS = 300
 
 
@@ -24,6 +25,7 @@ def routes(runs: Runs) -> list[web.RouteDef]:
         state, note = runs.look_up(asked.name)
         out = pilot_of(asked.name)
         about = {"state": state, "why": note.why, "form": note.form, "pilot": out.as_posix() if out.exists() else None}
+        workspace.wholly_inside(run_folder(out))
         return about | _curves(read_metrics(out))
 
     def start(form: TrainingForm) -> None:

@@ -12,10 +12,12 @@ from pydantic import Field, ValidationError
 
 from kiang.garage import workspace
 from kiang.garage.api import FieldError, Named, blaming, command_line, explained
+from kiang.garage.drafts import outline
 from kiang.garage.runs import Runs, newest_policy
 from kiang.garage.stages import Contest, Practice, Stage, Wishes
 from kiang.racing import Person, Race
 from kiang.scoring.lineup import line_up
+from sim_bridge.tracks.catalogue import find_track
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
 
@@ -40,10 +42,14 @@ class Entries(Settings):
 def routes(runs: Runs) -> list[web.RouteDef]:
     async def practice(asked: str, socket: web.WebSocketResponse) -> Stage:
         name = Named.model_validate_json(asked).name
-        world = workspace.world(str(runs.look_up(name)[1].form.get("track")))
+        track = str(runs.look_up(name)[1].form.get("track"))
+        world = workspace.world(track)
+        if track not in workspace.MADE_AS_DRIVEN:
+            await socket.send_json({"track": await asyncio.to_thread(lambda: outline(find_track(track)))})
         while not (policy := newest_policy(name)):
-            await socket.ping()  # fails once the page has gone
-            await asyncio.sleep(0.2)
+            with suppress(TimeoutError):
+                await socket.receive(timeout=0.2)
+                raise ConnectionError("the page has gone")
         return await simulating(Practice, name, world, policy)
 
     return [web.get("/api/race", _live(_race)), web.get("/api/practice", _live(practice))]

@@ -1,5 +1,6 @@
 """What the working folder holds. A page can name only what is listed here, and no link leads out of it."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,6 +28,17 @@ def inside(path: Path) -> Path:
     if not is_inside(path):
         raise KiangError(f"{path} leads out of the workspace, and the garage stays inside it")
     return path
+
+
+def wholly_inside(folder: Path) -> Path:
+    """For a folder whose files other code will open."""
+    with os.scandir(inside(folder)) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                inside(Path(entry))
+            elif entry.is_dir():
+                wholly_inside(Path(entry))
+    return folder
 
 
 def one_of(things: Mapping[str, _Thing], name: str, what: str) -> _Thing:
@@ -82,8 +94,9 @@ def newest_first(paths: Iterable[Path]) -> list[Path]:
 
 def summary() -> dict[str, Any]:
     """What the pages' lists offer."""
+    folder, home = Path.cwd(), Path.home()
     return {
-        "folder": str(Path.cwd()),
+        "folder": str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder),
         "tracks": [{"name": name, "label": MADE_AS_DRIVEN.get(name, name)} for name in worlds()],
         "pilots": [about_pilot(name, path) for name, path in pilots().items()],
         "recordings": [{"name": name, "label": path.name} for name, path in recordings().items()],

@@ -1,15 +1,15 @@
 """The page in Chromium at phone size, over plain HTTP from a host that is not localhost."""
 
-import shutil
 import sys
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import kiang
 from parts import channels, health
 from parts.operators import phone
+from tests.chromium import chromium
 from tests.drive_process import SteadyPilot, get_going
 from tests.fake_car import CENTRE, NEUTRAL
 from vehicle.safety import Mode
@@ -20,11 +20,8 @@ MARKUP = "<img src=x>"
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("install Chromium to test the phone page")
-    flags = [f"--host-resolver-rules=MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND", "--no-proxy-server", "--disable-gpu"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium(HOST) as launched:
+        yield launched
 
 
 @pytest.fixture

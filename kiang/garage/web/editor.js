@@ -55,7 +55,7 @@ export class Editor {
 
   draw() {
     const { zoom } = this.map.view;
-    const r = Math.max(2, Math.min(HANDLE_PIXELS, (this.handles?.[0][2] * zoom) / 2)) / zoom;
+    const r = Math.max(3, Math.min(HANDLE_PIXELS, (this.handles?.[0][2] * zoom) / 4)) / zoom;
     const circle = ([cx, cy], i) => shape("circle", { class: i === this.chosen ? "handle chosen" : "handle", cx, cy, r });
     this.map.top.replaceChildren(...(this.handles ?? []).map(circle));
     this.map.element.classList.toggle("drawing", !this.handles);

@@ -6,11 +6,13 @@ import { Feeds } from "./feeds.js";
 import { TrackMap, shape, through } from "./map.js";
 
 const SMALLEST_CAR_PIXELS = 17;
-const NARROWEST_LANE_PIXELS = 9; // a track that would be thinner is shown close up
+const NARROWEST_LANE_PIXELS = 18; // a track that would be thinner is shown close up
 const CLOSE_UP_LANES = 9;
 const TRAIL_FRAMES = 24;
 
 export const paint = ([red, green, blue]) => `rgb(${red} ${green} ${blue})`;
+
+const lapBadge = ({ time, verdict }) => element("span", `badge ${{ clean: "good", off: "bad" }[verdict] ?? ""}`, `${time.toFixed(2)} s ${verdict}`);
 
 // One unit long, pointing along x.
 function carShape(colour) {
@@ -60,6 +62,7 @@ export class Live {
       const message = JSON.parse(data);
       if (message.problem) return showProblem(this.page, { ...message.problem, field: this.field ?? message.problem.field });
       if (message.command) return this.onCommand(message.command);
+      if (message.track) return this.showTrack(message.track);
       if (message.scene) this.#set(message.scene);
       newest = message;
       if (!unanswered++) requestAnimationFrame(draw);
@@ -73,7 +76,7 @@ export class Live {
     this.#socket = this.scene = null;
     this.map.top.replaceChildren();
     for (const feed of this.feeds) feed?.clear();
-    fill(this.laps, []);
+    fill(this.laps, [], lapBadge);
   }
 
   showTrack(track) {
@@ -112,11 +115,12 @@ export class Live {
     if (this.#halo.parentNode !== this.#cars[state.follow]) this.#cars[state.follow].prepend(this.#halo);
     for (const [name, path] of Object.entries(this.#senses)) {
       const points = state[name] ?? [];
+      if (!points.length && !path.getAttribute("d")) continue;
       path.setAttribute("d", name === "rays" ? points.map((end) => through([[0, 0], end])).join("") : through(points));
       path.setAttribute("transform", place(followed));
     }
-    if (!state.sees) this.feeds[1].clear();
-    fill(this.laps, state.laps, ({ time, verdict }) => element("span", `badge ${{ clean: "good", off: "bad" }[verdict] ?? ""}`, `${time.toFixed(2)} s ${verdict}`));
+    if (!state.sees && this.feeds[1].element.firstChild) this.feeds[1].clear();
+    fill(this.laps, state.laps, lapBadge);
     this.onState(state);
   }
 

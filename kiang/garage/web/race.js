@@ -1,4 +1,4 @@
-// The Race page: watch pilots, race them, and record a drive.
+// The Watch and race page.
 
 import { clearProblems, showProblem } from "./api.js";
 import { $, element, fill, write } from "./dom.js";

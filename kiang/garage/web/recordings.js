@@ -193,7 +193,7 @@ async function open() {
   leave();
   tub = stretch = null;
   for (const id of ["recording-about", "marked"]) write(id, "");
-  if (!name) return showEmpty("No recordings yet", "Drive a car on the Race page with Record ticked, or copy a Donkeycar tub into the workspace.");
+  if (!name) return showEmpty("No recordings yet", "Drive a car in Watch and race with Record ticked, or copy a Donkeycar tub into the workspace.");
   showEmpty("Opening…", "Every frame is checked first.");
   const opened = await get("recording", { name }).catch((error) => {
     showEmpty("This recording cannot be shown", "");

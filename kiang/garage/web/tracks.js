@@ -14,6 +14,7 @@ const earlier = [];
 let closed = true;
 let opened = null; // the name under which this track is saved, and which saving may replace
 let reframe = false;
+let measured = null;
 
 const editor = new Editor($("editor"), {
   penWidth: () => $("width").valueAsNumber || 1,
@@ -64,28 +65,32 @@ const check = oneAtATime(() =>
     if (!editor.handles) return;
     const track = await post("track/check", draft());
     if (!editor.handles) return;
-    const width = editor.handles.map((handle) => handle[2]).sort((a, b) => a - b)[editor.handles.length >> 1];
+    const size = measure(editor.handles, track);
     editor.line = track.line;
     editor.map.show(track);
     if (reframe) editor.map.frameTrack(track.line, 3.2);
     reframe = false;
-    faultMarks.replaceChildren(...track.faults.map(({ kind, line }) => shape("path", { class: `fault ${kind}`, d: through([line[0], ...line]), "stroke-width": 1.3 * width })));
+    faultMarks.replaceChildren(...track.faults.map(({ kind, line }) => shape("path", { class: `fault ${kind}`, d: through([line[0], ...line]), "stroke-width": 1.3 * size.width })));
     const fine = { kind: "fine", text: `No crossings, and it can make every corner. The tightest has a radius of ${track.tightest.toFixed(2)} m.` };
     listFaults(track.faults.length ? track.faults : [fine]);
-    showSize({ width, size: bounds(track.line).width + width, length: track.length });
+    showSize(size);
   }),
 );
 
+function measure(handles, { line, length }) {
+  const width = handles.map((handle) => handle[2]).sort((a, b) => a - b)[handles.length >> 1];
+  return { width, size: bounds(line).width + width, length };
+}
+
 function listFaults(faults) {
-  const distinct = new Map(faults.map(({ kind, text }) => [text, kind]));
-  fill("faults", [...distinct], ([text, kind]) => element("li", kind, text));
+  const kinds = [...new Set(faults.map(({ kind }) => kind))].map((kind) => faults.filter((fault) => fault.kind === kind));
+  const lines = kinds.map(([{ kind, text }, ...others]) => [kind, others.length ? `${text}. The map marks ${others.length} more.` : text]);
+  fill("faults", lines, ([kind, text]) => element("li", kind, text));
 }
 
 function showSize(metres) {
-  for (const [id, value] of Object.entries(metres)) {
-    $(id).dataset.metres = value;
-    $(id).value = Number(value.toFixed(id === "width" ? 2 : 1));
-  }
+  measured = metres;
+  for (const [id, value] of Object.entries(metres)) $(id).value = Number(value.toFixed(id === "width" ? 2 : 1));
 }
 
 const findLine = oneAtATime(() =>
@@ -128,15 +133,17 @@ function resize(id, scaled) {
   $(id).onchange = () =>
     attempt(page, async () => {
       if (!editor.handles) return;
-      const lane = id === "size" ? Number($("width").dataset.metres) : 0;
-      const times = ($(id).valueAsNumber - lane) / ($(id).dataset.metres - lane);
-      if (!(times > 0)) throw new Refusal({ field: id, message: lane ? "make it more than the lane's width" : "give a number above 0" });
-      const resized = { handles: editor.handles.map((handle) => scaled(handle, times)), closed };
-      await post("track/check", resized).catch((error) => {
-        throw Object.assign(error, error.field === "handles" ? { message: "that is far too big" } : {}, { field: error.field && id });
-      });
+      const [wanted, lane] = [$(id).valueAsNumber, id === "size" ? measured.width : 0];
+      if (!(wanted > lane)) throw new Refusal({ field: id, message: lane ? "make it more than the lane's width" : "give a number above 0" });
+      const blame = (error) => Promise.reject(Object.assign(error, { field: error.field && id }, error.field === "handles" && { message: "that is far too big" }));
+      let [handles, size] = [editor.handles, measured];
+      // Twice, as corners are rounded by the lane's width, which does not grow with them.
+      for (let round = 0; round < 2; round++) {
+        handles = handles.map((handle) => scaled(handle, (wanted - lane) / (size[id] - lane)));
+        size = measure(handles, await post("track/check", { handles, closed }).catch(blame));
+      }
       remember();
-      await load(resized);
+      await load({ handles, closed });
     });
 }
 

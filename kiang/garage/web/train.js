@@ -10,10 +10,9 @@ const POLL_MS = 700;
 const MOODS = { training: "busy", stopping: "busy", finished: "good", failed: "bad" };
 const percent = (share) => `${Math.round(100 * share)}%`;
 const CURVES = [
-  ["return", "Reward", "accent", (value) => value.toFixed(0)],
+  ["return", "Reward per episode", "accent", (value) => value.toFixed(0)],
   ["failures", "Crashes", "trouble", percent, { scale: { range: [0, 1] }, axis: { text: percent } }],
   ["speed", "Speed", "blue", (value) => `${value.toFixed(1)} m/s`],
-  ["lap_time", "Lap time", "go", (value) => `${value.toFixed(1)} s`],
 ];
 const page = $("train-page");
 const form = $("train-form");
@@ -97,7 +96,7 @@ function showRun(name) {
   if (watched === wanted) return;
   if (!watched?.startsWith(`${name} `)) live.showTrack(null);
   watched = wanted;
-  write("practice-about", "Waiting for its first policy");
+  write("practice-about", "It has no policy yet");
   live.open("practice", { name });
 }
 

@@ -16,6 +16,7 @@ export function element(tag, className, ...children) {
 // One child for each item, made afresh only when the items have changed.
 export function fill(id, items, make) {
   const signature = JSON.stringify(items);
-  if ($(id).dataset.signature !== signature) $(id).replaceChildren(...items.map(make));
+  if ($(id).dataset.signature === signature) return;
+  $(id).replaceChildren(...items.map(make));
   $(id).dataset.signature = signature;
 }

@@ -1,6 +1,6 @@
 // Live pictures side by side, each on its own canvas.
 
-const CANVAS_WIDTH = 640; // finer than the pictures, so that lines drawn over them are sharp
+const OVERLAID_WIDTH = 640; // finer than the pictures, so that lines drawn over them are sharp
 
 export class Feeds {
   // By feed name: a function (context, width, height) that draws over each of its pictures.
@@ -19,12 +19,13 @@ export class Feeds {
       this.#canvases.set(name, canvas);
     }
     const canvas = this.#canvases.get(name);
-    const height = Math.round((CANVAS_WIDTH * picture.height) / picture.width);
-    if (canvas.width !== CANVAS_WIDTH || canvas.height !== height) Object.assign(canvas, { width: CANVAS_WIDTH, height });
+    const width = this.overlays.has(name) ? OVERLAID_WIDTH : picture.width;
+    const height = Math.round((width * picture.height) / picture.width);
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
-    context.drawImage(picture, 0, 0, CANVAS_WIDTH, height);
+    context.drawImage(picture, 0, 0, width, height);
     picture.close();
-    this.overlays.get(name)?.(context, CANVAS_WIDTH, height);
+    this.overlays.get(name)?.(context, width, height);
   }
 
   clear() {
