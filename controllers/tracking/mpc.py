@@ -172,14 +172,13 @@ class MpcPilot(TrackingPilot):
         return problem, np.minimum(np.maximum(guess, problem.low), problem.high)
 
     def _warm_start(self, now: Situation, step: np.ndarray, window: np.ndarray) -> np.ndarray:
-        """The last plan, moved on in time. Without one, the lane's own bends, at speeds that close on the lane's."""
+        """The last plan, moved on in time. Without one, the lane's own bends, at the speed of its slowest."""
         stages = np.minimum((now.elapsed + step * (_STAGE + 0.5)) / self._step - 0.5, STAGES - 1).clip(0)
         rows = STAGES * np.arange(2 * len(step)).reshape(-1, 2, 1)
         guess = np.interp(rows + stages[:, None], np.arange(self._plan.size), self._plan.ravel()).reshape(len(step), -1)
         if (cold := self._cold | now.first).any():
-            speed, seconds = now.car.speed, step * _STAGE
-            push = (now.speeds.min(axis=1, keepdims=True) - speed) / (step * STAGES) + 0 * seconds
-            push = np.minimum(push, self._model.most_acceleration(speed))
-            bends = now.lane.curvature(now.along + (speed + push * seconds / 2) * seconds, window)
-            guess = np.where(cold, np.hstack([bends, push]), guess)
+            reach = self._model.grip / 2 * step * np.arange(STAGES + 1)
+            speeds = now.car.speed + (now.speeds.min(axis=1, keepdims=True) - now.car.speed).clip(-reach, reach)
+            bends = now.lane.curvature(now.along + (speeds[:, :-1] * step).cumsum(axis=1), window)
+            guess = np.where(cold, np.hstack([bends, np.diff(speeds) / step]), guess)
         return guess

@@ -13,17 +13,21 @@ import daqp
 import numpy as np
 
 STAGES = 15
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 16
+_BACK_OFF = 0.4
 _CONVERGED = 0.02  # a round that expects to save less than this share of the cost is the last
 _NEGLIGIBLE_COST = 1e-3
-_NEAR_CENTRE = 0.2
+_NEAR_CENTRE, _NEARLY_ONE = 0.2, 1 + 1e-12
 
 _EYE = np.eye(STAGES)
 _UP_TO = np.tril(np.ones((STAGES, STAGES)))
 _HALF_WAY = _UP_TO - _EYE / 2
 _DIFFERENCE = _EYE - np.eye(STAGES, k=-1)
 _SMOOTHNESS = np.vstack([_EYE, _DIFFERENCE, _DIFFERENCE @ _DIFFERENCE])
-_STAGE = np.arange(STAGES)
+_CARRIED = np.zeros((2, 3 * STAGES))  # what the two earlier curvatures take from those differences
+_CARRIED[:, STAGES], _CARRIED[:, 2 * STAGES], _CARRIED[:, 2 * STAGES + 1] = (0, 1), (-1, 2), (0, -1)
+_CAUSAL = np.tile(_UP_TO, (2, 2))
+_ONES = np.ones(STAGES)
 
 
 class Problem(NamedTuple):
@@ -71,89 +75,103 @@ def predict(speed: np.ndarray, step: np.ndarray, plan: np.ndarray) -> Motion:
     return Motion((strides * directions).cumsum(axis=1), turns.cumsum(axis=1), speeds, directions)
 
 
+class _Programme:
+    """The problem, linearised about a plan: the least squares of `residuals` + `jacobian`·change, within limits.
+
+    The first rows are the cross-track errors and then the heading errors. The rest are linear in the plan.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        cars = len(problem.speed)
+        self._problem, self._across = problem, np.exp(-1j * problem.headings)
+        self._jacobian, self._residuals = np.zeros((cars, 7 * STAGES, 2 * STAGES)), np.empty((cars, 7 * STAGES, 1))
+        self._linear, targets = self._jacobian[:, 2 * STAGES :], np.zeros((cars, 5 * STAGES))
+        self._linear[:, : 3 * STAGES, :STAGES] = problem.steering_weights[..., None] * _SMOOTHNESS
+        self._linear[:, 3 * STAGES : 4 * STAGES, STAGES:] = (problem.speed_weight * problem.step)[..., None] * _UP_TO
+        self._linear[:, 4 * STAGES :, STAGES:] = problem.acceleration_weight[..., None] * _EYE
+        targets[:, : 3 * STAGES] = problem.earlier @ _CARRIED * problem.steering_weights
+        targets[:, 3 * STAGES : 4 * STAGES] = problem.speed_weight * (problem.speeds - problem.speed)
+        self._targets = targets[..., None]
+        self._speeding = problem.step[..., None] * _HALF_WAY
+        """How each stage's speed changes with each acceleration."""
+        self._lowest = np.concatenate([problem.low, -problem.grip * _ONES], axis=1)
+        self._highest = np.concatenate([problem.high, problem.grip * _ONES], axis=1)
+        self._rows, self._columns = np.empty((cars, 2 * STAGES, 2), complex), np.empty((cars, 2, 2 * STAGES), complex)
+
+    def linearise(self, plan: np.ndarray) -> list[float]:
+        """Returns each car's cost, halved."""
+        motion, curvatures = predict(self._problem.speed, self._problem.step, plan), plan[:, :STAGES]
+        self._linearise_tracking(motion, curvatures)
+        self._residuals[:, 2 * STAGES :] = self._linear @ plan[..., None] - self._targets
+        transposed = self._jacobian.transpose(0, 2, 1)
+        self._hessians, self._gradients = transposed @ self._jacobian, (transposed @ self._residuals)[..., 0]
+
+        turning = motion.speeds * curvatures
+        slopes = [(motion.speeds**2 + 1e-6)[..., None] * _EYE, 2 * turning[..., None] * self._speeding]
+        self._grip_rows, used = np.concatenate(slopes, axis=2), np.concatenate([plan, motion.speeds * turning], axis=1)
+        self._high, self._low = self._highest - used, self._lowest - used
+        costs: list[float] = (self._residuals.transpose(0, 2, 1) @ self._residuals / 2).ravel().tolist()
+        return costs
+
+    def step(self, car: int) -> tuple[np.ndarray, float]:
+        """The best change to a car's plan, and the rise in cost that it expects. That is NaN if there is none."""
+        limits = self._grip_rows[car], self._high[car], self._low[car], np.zeros(3 * STAGES, np.intc)
+        change, rise, status, _ = daqp.solve(self._hessians[car], self._gradients[car], *limits)
+        return change, rise if status > 0 else math.nan
+
+    def _linearise_tracking(self, motion: Motion, curvatures: np.ndarray) -> None:
+        problem, rows, columns = self._problem, self._rows, self._columns
+        relative = (motion.places - problem.points) * self._across
+        radial = 1j * problem.bends * relative + _NEARLY_ONE  # from the arc's centre, in radii
+        radius = np.abs(radial)
+        offsets = (2 * relative.imag - problem.bends * np.abs(relative) ** 2) / (1 + radius)
+        edge = problem.edge_weight * offsets**2
+        askew = motion.headings - problem.headings - np.arctan2(radial.imag, radial.real)
+        self._residuals[:, :STAGES, 0] = (problem.offset_weight + edge) * offsets
+        self._residuals[:, STAGES : 2 * STAGES, 0] = problem.heading_weight * askew
+
+        # More turn in one stage swings all later places about its middle, and a longer stride pushes them along.
+        # So each entry is a product of what the error makes of a movement, and the movement that the unknown causes.
+        across = self._across * radius / radial
+        rows[:, :STAGES, 1] = by_offset = (problem.offset_weight + 3 * edge) * across
+        sweep = problem.bends / np.maximum(radius, _NEAR_CENTRE)
+        rows[:, STAGES:, 1] = by_heading = -1j * (problem.heading_weight * sweep) * across
+        rows[:, :STAGES, 0] = by_offset * motion.places
+        rows[:, STAGES:, 0] = by_heading * motion.places + problem.heading_weight
+        strides = motion.speeds * problem.step
+        back = strides / 2 * motion.directions - motion.places
+        columns[:, 0, :STAGES], columns[:, 0, STAGES:] = strides, curvatures
+        columns[:, 1, :STAGES], columns[:, 1, STAGES:] = strides * back, curvatures * back - 1j * motion.directions
+        slopes = (rows @ columns).real * _CAUSAL
+        self._jacobian[:, : 2 * STAGES, :STAGES] = slopes[..., :STAGES]
+        self._jacobian[:, : 2 * STAGES, STAGES:] = slopes[..., STAGES:] @ (self._speeding * problem.step[..., None])
+
+
 def solve(problem: Problem, guess: np.ndarray, deadline: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
     """Each car's plan, and whether it was solved. It gives up refining at `deadline`, by `time.perf_counter`."""
-    cars = len(guess)
-    plan, solved, active = guess.copy(), np.ones(cars, bool), list(range(cars))
-    jacobian, targets = _linear_costs(problem)
-    linear, residuals = jacobian[:, 2 * STAGES :], np.empty((cars, len(jacobian[0])))
-    grip_rows = np.zeros((cars, STAGES, 2 * STAGES))
-    low, high = np.empty((2, cars, 3 * STAGES))
-    across, inequalities = np.exp(-1j * problem.headings), np.zeros(3 * STAGES, np.intc)
+    cars, programme = len(guess), _Programme(problem)
+    plan, changes, solved = guess.copy(), np.zeros(guess.shape), np.ones(cars, bool)
+    active, allowed = list(range(cars)), [math.inf] * cars
     for _ in range(_MOST_ROUNDS):
-        motion, curvatures = predict(problem.speed, problem.step, plan), plan[:, :STAGES]
-        _linearise_tracking(problem, across, motion, curvatures, residuals, jacobian)
-        residuals[:, 2 * STAGES :] = (linear @ plan[..., None])[..., 0] - targets
-        transposed = jacobian.transpose(0, 2, 1)
-        hessians, gradients = transposed @ jacobian, (transposed @ residuals[..., None])[..., 0]
-
-        squared = motion.speeds**2
-        grip_rows[:, _STAGE, _STAGE] = squared + 1e-6
-        grip_rows[:, :, STAGES:] = (2 * problem.step * motion.speeds * curvatures)[..., None] * _HALF_WAY
-        sideways = squared * curvatures
-        low[:, : 2 * STAGES], low[:, 2 * STAGES :] = problem.low - plan, -problem.grip - sideways
-        high[:, : 2 * STAGES], high[:, 2 * STAGES :] = problem.high - plan, problem.grip - sideways
-
-        enough = (_CONVERGED * (np.einsum("ij,ij->i", residuals, residuals) / 2 + _NEGLIGIBLE_COST)).tolist()
-        unsettled = []
+        costs, unsettled = programme.linearise(plan), []
         for car in active:
-            if math.isfinite(enough[car]):
-                limits = grip_rows[car], high[car], low[car], inequalities
-                change, saving, status, _ = daqp.solve(hessians[car], gradients[car], *limits)
-            if not math.isfinite(enough[car]) or status < 0 or not math.isfinite(saving):
+            if costs[car] > allowed[car]:  # the last step went too far
+                plan[car] -= changes[car] * (1 - _BACK_OFF)
+                changes[car] *= _BACK_OFF
+                unsettled.append(car)
+                continue
+            change, rise = programme.step(car) if math.isfinite(costs[car]) else (0, math.nan)
+            if not math.isfinite(rise):
                 solved[car] = False
                 continue
             plan[car] += change
-            if abs(saving) > enough[car]:
+            tolerance = _CONVERGED * (costs[car] + _NEGLIGIBLE_COST)
+            if abs(rise) > tolerance:  # a plan that asked too much of the tyres has to get dearer
+                changes[car], allowed[car] = change, costs[car] + 2 * max(rise, 0) + 10 * tolerance
                 unsettled.append(car)
         active = unsettled
         if not active or time.perf_counter() > deadline:
             break
+    for car in active:
+        plan[car] -= changes[car]  # it was never checked
     return plan, solved
-
-
-def _linear_costs(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The Jacobian, with its first rows left for the tracking errors, and what its other rows should come to."""
-    cars = len(problem.speed)
-    jacobian, targets = np.zeros((cars, 7 * STAGES, 2 * STAGES)), np.zeros((cars, 5 * STAGES))
-    jacobian[:, 2 * STAGES : 5 * STAGES, :STAGES] = problem.steering_weights[..., None] * _SMOOTHNESS
-    jacobian[:, 5 * STAGES : 6 * STAGES, STAGES:] = (problem.speed_weight * problem.step)[..., None] * _UP_TO
-    jacobian[:, 6 * STAGES :, STAGES:] = problem.acceleration_weight[..., None] * _EYE
-    before, last = problem.earlier.T
-    targets[:, STAGES], targets[:, 2 * STAGES], targets[:, 2 * STAGES + 1] = last, 2 * last - before, -last
-    targets[:, : 3 * STAGES] *= problem.steering_weights
-    targets[:, 3 * STAGES : 4 * STAGES] = problem.speed_weight * (problem.speeds - problem.speed)
-    return jacobian, targets
-
-
-def _linearise_tracking(
-    problem: Problem,
-    across: np.ndarray,
-    motion: Motion,
-    curvatures: np.ndarray,
-    residuals: np.ndarray,
-    jacobian: np.ndarray,
-) -> None:
-    """Fill in the first rows: the cross-track errors, then the heading errors."""
-    relative = (motion.places - problem.points) * across
-    radial = 1 + 1j * problem.bends * relative  # seen from the arc's centre, in radii
-    radius = np.abs(radial) + 1e-9
-    offsets = (2 * relative.imag - problem.bends * np.abs(relative) ** 2) / (1 + radius)
-    edge = problem.edge_weight * offsets**2
-    residuals[:, :STAGES] = (problem.offset_weight + edge) * offsets
-    askew = motion.headings - problem.headings - np.angle(radial)
-    residuals[:, STAGES : 2 * STAGES] = problem.heading_weight * askew
-
-    # More turn in one stage swings all later places about its middle. A longer stride also pushes them along.
-    strides = motion.speeds * problem.step
-    middles = motion.places - strides / 2 * motion.directions
-    later = (across * radius / (radial + 1e-9))[..., None] * _UP_TO
-    swung = (motion.places[..., None] - middles[:, None]) * later
-    pushed = motion.directions[:, None] * later
-    offset_slope, heading_slope = (problem.offset_weight + 3 * edge)[..., None], problem.heading_weight[..., None]
-    bends = (problem.bends / np.maximum(radius, _NEAR_CENTRE))[..., None]
-    by_turn = np.concatenate([offset_slope * swung.real, heading_slope * (_UP_TO + bends * swung.imag)], axis=1)
-    by_stride = np.concatenate([offset_slope * pushed.imag, -heading_slope * bends * pushed.real], axis=1)
-    jacobian[:, : 2 * STAGES, :STAGES] = by_turn * strides[:, None]
-    by_stride += by_turn * curvatures[:, None]
-    jacobian[:, : 2 * STAGES, STAGES:] = by_stride @ _HALF_WAY * (problem.step**2)[..., None]

@@ -1,0 +1,44 @@
+"""`kiang calibrate pid|mpc` for a car with twice the delay and half the grip, then `kiang eval` on the unseen loops.
+
+python -m benchmarks.controller_calibration [pid] [mpc] [--camera]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from vehicle.car import Car
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=["pid", "mpc"])
+    parser.add_argument("--camera", action="store_true")
+    parser.add_argument("--episodes", type=int, default=100)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "car.toml").write_text(f"[dynamics]\ndelay = {2 * Car().delay}\ngrip = {Car().grip / 2}\n")
+
+        def kiang(*words: object) -> dict:
+            command = [sys.executable, "-m", "kiang", *map(str, words), "--json"]
+            return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
+
+        for kind in arguments.kinds:
+            started = time.perf_counter()
+            tuned = kiang("calibrate", kind, "--out", "tuned.pilot", *["--camera"] * arguments.camera)
+            seconds = time.perf_counter() - started
+            laps = kiang("eval", "tuned.pilot", "--episodes", arguments.episodes)
+            runs = "{within_margin} of {episodes} within the margin at {mean_speed:.2f} m/s"
+            print(
+                f"{kind}: {seconds:.0f} s, from {runs.format_map(tuned['before'])} to {runs.format_map(tuned['after'])}"
+                f"; then {laps['clean']} of {laps['episodes']} unseen loops clean at {laps['mean_speed']:.2f} m/s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
