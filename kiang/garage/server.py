@@ -39,7 +39,7 @@ def serve(folder: Path, port: int, open_browser: bool) -> None:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
     with closing(Runs()) as runs:
         application = _application(runs)
-        web.run_app(application, sock=listener, print=None, access_log=None, shutdown_timeout=0.2, handle_signals=False)
+        web.run_app(application, sock=listener, print=None, access_log=None, shutdown_timeout=0.2)
 
 
 def _application(runs: Runs) -> web.Application:

@@ -111,12 +111,14 @@ def settings_of(method: Method) -> list[dict[str, str]]:
 
 def _checked(recipe: PilotRecipe, field: str, setting: str, typed: str) -> str:
     """The value as `--set` would read it. People separate layers with spaces, and thousands with commas."""
+    if field == "length" and "." in typed:  # 300.000 could be either
+        raise FieldError(field, "it must be a whole number, with no point")
     pieces = typed.replace(",", " ").split()
     typed = {"layers": ",".join(pieces), "length": "".join(pieces)}.get(field, typed)
     try:
         return _text(recipe.overridden([f"{setting}={typed}"]), setting)
     except KiangError as error:
-        raise FieldError(field, plain_words(str(error).rpartition(": ")[2])) from error
+        raise FieldError(field, plain_words(str(error).partition(f"; {setting}")[0].rpartition(": ")[2])) from error
 
 
 def _text(recipe: PilotRecipe, setting: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from tests.chromium import chromium
 from tests.garage_user import LAPTOP, Garage
 
-PATIENCE_MS = int(__import__("os").environ.get("PAT", 240_000))  # the simulator may have to compile first
+PATIENCE_MS = 240_000  # the simulator may have to compile first
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,13 @@ def test_check_counts_every_record(tub):
     assert "kiang tub repair" in kiang("tub", "check", tub)
 
 
+def test_a_deleted_range_can_be_restored(tub):
+    assert "Deleted 2 records" in kiang("tub", "delete", tub, 1, 3)
+    assert kiang("tub", "check", tub, "--json")["usable"] == 6
+    assert "Restored 3 records" in kiang("tub", "restore", tub, 0, 9)
+    assert kiang("tub", "check", tub, "--json")["usable"] == 9
+
+
 def test_repair_makes_a_clean_copy_and_changes_nothing_else(tub):
     before = snapshot(tub)
     kiang("tub", "repair", tub)

@@ -3,6 +3,7 @@
 import { element } from "./dom.js";
 
 const KERB_RADIUS = 2.6; // in lane widths: tighter corners get kerbs
+const POINTS_IN_A_PIECE = 96; // so that a close-up of a long track paints only the pieces in view
 
 export function shape(tag, attributes = {}, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -40,18 +41,18 @@ function radiusAt(line, i) {
 function paint({ line, closed }) {
   const [[x, y, width], [nextX, nextY]] = line;
   const evenly = (point) => Math.round(Math.log(point[2]) * 60);
-  const pieces = stretches(line, closed, evenly);
+  const pieceOf = (_, i) => Math.floor(i / POINTS_IN_A_PIECE);
+  const pieces = stretches(line, closed, (point, i) => `${evenly(point)} ${pieceOf(point, i)}`);
   const corners = stretches(line, closed, (point, i) => radiusAt(line, i) < KERB_RADIUS * point[2] && evenly(point));
   const stroke = (className, share, dashes) => ({ points }) =>
     shape("path", { class: className, d: through(points), "stroke-width": share * points[0][2], "stroke-dasharray": dashes ?? "none" });
-  const whole = { points: closed ? [...line, line[0]] : line };
   const square = (row) => `M${row / 8 - 1 / 16},${row / 8 - 0.5}V0.5`;
   return [
     ...pieces.map(stroke("verge", 1.7)),
     ...pieces.map(stroke("border", 1.12)),
     ...corners.filter(({ kind, points }) => kind !== false && points.length > 8).map(stroke("kerb", 1.125, width / 4)),
     ...pieces.map(stroke("lane", 1)),
-    stroke("centre-line", 0.025, width / 4)(whole),
+    ...stretches(line, closed, pieceOf).map(stroke("centre-line", 0.025, width / 4)),
     shape(
       "g",
       { transform: `translate(${x} ${y}) rotate(${(Math.atan2(nextY - y, nextX - x) * 180) / Math.PI}) scale(${width})` },
