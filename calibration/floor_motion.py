@@ -28,6 +28,7 @@ _SKID = np.array([0, 1, -0.7, 0, 0])  # a camera this far ahead of the rear axle
 _ROCKING = np.diag([10, 10, 10, 1e6, 1e5])
 _FIRM, _LOOSE = (weight * np.outer(_SKID, _SKID) + _ROCKING for weight in (3e6, 3e4))
 _LEAST_SLIDING, _SHARE_OF_BEST = 0.1, 0.6
+_CROP_ZOOM, _CROP_CHECKS = 2.5, 30  # stock Donkeycar often sees only the middle 40% of the sensor
 
 
 class _Texture(NamedTuple):
@@ -56,12 +57,12 @@ class _Grid:
         self._nearness = np.maximum(-self._rays[:, 2:], 0)
         self._flow = np.array([(self._before(step) - self._before(-step)) / 0.002 for step in 0.001 * np.eye(5)])
 
-    def _misses(self, pair: _Pair, move: np.ndarray) -> np.ndarray:
+    def misses(self, pair: _Pair, move: np.ndarray) -> np.ndarray:
         columns, rows = self._before(move)[:, None]
         return pair[1].value.ravel()[self._pixels] - cv2.remap(pair[0].value, columns, rows, cv2.INTER_LINEAR)[0]
 
     def patch_costs(self, pair: _Pair, move: np.ndarray) -> np.ndarray:
-        return np.bincount(self.patches, self._misses(pair, move) ** 2)
+        return np.bincount(self.patches, self.misses(pair, move) ** 2)
 
     def align(
         self, pair: _Pair, move: np.ndarray, rounds: int, prior: np.ndarray, trusted: np.ndarray | float = 1.0
@@ -69,7 +70,7 @@ class _Grid:
         """Gauss-Newton, with Cauchy weights."""
         slopes = (self._flow * pair[1].slope.reshape(2, -1)[:, self._pixels]).sum(axis=1)
         for _ in range(rounds):
-            misses = self._misses(pair, move)
+            misses = self.misses(pair, move)
             weighted = slopes * (trusted / (1 + (misses / _OUTLIER) ** 2)).astype(np.float32)
             move = move + np.linalg.solve(weighted @ slopes.T + prior, weighted @ misses - prior @ move)
         return move
@@ -87,16 +88,34 @@ def floor_moves(frames: Sequence[np.ndarray], first: np.ndarray, camera: Camera)
     """The stride and the turn from each grey frame to the next; NaN where the floor does not show them."""
     moves, quality = np.zeros((len(frames), 5)), np.zeros(len(frames))
     grids = [_Grid(camera, frames[0].shape, spacing) for spacing in _SPACINGS]
-    # What never changes is the lens's shading, dirt or the bumper.
-    fixed = np.median([_brightness(frame) for frame in frames[:: max(len(frames) // 60, 1)]], axis=0)
+    fixed = _unchanging(frames)
     later: list[_Texture] = []
     for i in tracked("Following the floor", range(len(frames) if all(len(grid.patches) for grid in grids) else 0)):
-        picture = _brightness(frames[i]) - fixed
-        earlier, later = later, [_texture(picture, blur) for blur in _BLURS]
+        earlier, later = later, _levels(frames[i], fixed)
         if i and not first[i]:
             moves[i], quality[i] = _search(grids, list(zip(earlier, later, strict=True)), moves[i - 1])
     moves[quality <= max(_LEAST_SLIDING, _SHARE_OF_BEST * float(np.percentile(quality, 90)))] = np.nan
     return moves[1:, _FORWARD], moves[1:, _YAW]
+
+
+def looks_cropped(frames: Sequence[np.ndarray], camera: Camera) -> bool:
+    """Whether the floor slides more as it would in the middle of this camera's picture than in the whole of it."""
+    distortion = camera.distortion / _CROP_ZOOM**2
+    fov_deg = 2 * np.degrees(np.arctan(1 / (_CROP_ZOOM * camera.focal_length * (1 - distortion))))
+    cropped, fixed = camera.model_copy(update={"fov_deg": fov_deg, "distortion": distortion}), _unchanging(frames)
+    pairs = [
+        list(zip(_levels(frames[i - 1], fixed), _levels(frames[i], fixed), strict=True))
+        for i in range(1, len(frames), len(frames) // _CROP_CHECKS + 1)
+    ]
+
+    def misfit(lens: Camera) -> float:
+        grids = [_Grid(lens, frames[0].shape, spacing) for spacing in _SPACINGS]
+        if not (pairs and all(len(grid.patches) for grid in grids)):
+            return np.inf
+        misses = [grids[-1].misses(levels[-1], _search(grids, levels, np.zeros(5))[0]) for levels in pairs]
+        return float(np.log1p((np.array(misses) / _OUTLIER) ** 2).mean())
+
+    return misfit(cropped) < misfit(camera)
 
 
 def _search(grids: list[_Grid], levels: list[_Pair], guess: np.ndarray) -> tuple[np.ndarray, float]:
@@ -119,6 +138,16 @@ def _gains(standing: np.ndarray, moving: np.ndarray) -> np.ndarray:
 
 def _brightness(frame: np.ndarray) -> np.ndarray:
     return np.log(frame + np.float32(40))
+
+
+def _unchanging(frames: Sequence[np.ndarray]) -> np.ndarray:
+    """The lens's shading, dirt, and the bumper."""
+    return np.median([_brightness(frame) for frame in frames[:: max(len(frames) // 60, 1)]], axis=0)
+
+
+def _levels(frame: np.ndarray, fixed: np.ndarray) -> list[_Texture]:
+    picture = _brightness(frame) - fixed
+    return [_texture(picture, blur) for blur in _BLURS]
 
 
 def _texture(picture: np.ndarray, blur: float) -> _Texture:

@@ -11,10 +11,12 @@ from calibration.chessboard import Board
 from calibration.drive_log import DriveLog
 from calibration.dynamics import Dynamics, measure_dynamics
 from calibration.fit_plot import write_fit_plot
+from calibration.floor_motion import looks_cropped
 from calibration.lens import Sighting, measure_lens
 from calibration.sightings import picture_files, sightings_from_camera, sightings_in
 from kiang.console import say
 from parts.cameras.feed import CameraFeed
+from parts.recordings.recording import Recording
 from vehicle.camera import Camera
 from vehicle.car import Car
 from vehicle.config import CarConfig
@@ -72,9 +74,20 @@ def _live_sightings(config: CarConfig, board: Board) -> list[Sighting]:
         )
 
 
-def known_camera(config: CarConfig, nominal: Camera | None) -> Camera | None:
+def known_camera(config: CarConfig, camera: Camera | None) -> Camera | None:
     """A [lens] that is only partly filled in would have its gaps taken for measurements."""
-    return config.camera_over(nominal) if nominal or config.lens.model_fields_set >= _GIVES_SCALE else None
+    stated = config.lens.model_fields_set
+    return camera if not stated or stated >= _GIVES_SCALE else None
+
+
+def recorded_camera(config: CarConfig, recording: Recording, log: DriveLog) -> Camera | None:
+    """[lens] describes the whole sensor, and a Donkeycar's tub does not say how much of that it shows."""
+    camera = known_camera(config, config.camera_over(recording.camera))
+    in_doubt = recording.sensor_crop == "centre" != config.camera.sensor_crop and not recording.camera
+    if camera and in_doubt and log.frames and looks_cropped(log.frames, camera):
+        say(f"{recording.path} shows a narrower view than the one in [lens], so its camera counts as unknown.")
+        return None
+    return camera
 
 
 def calibrate_dynamics(

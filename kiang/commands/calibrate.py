@@ -141,7 +141,7 @@ def dynamics(
 
     from dataclasses import replace
 
-    from kiang.measuring import calibrate_dynamics, known_camera
+    from kiang.measuring import calibrate_dynamics, known_camera, recorded_camera
     from vehicle.config import DEFAULT_PATH
 
     named, path, world = path, path or DEFAULT_PATH, world or "car"
@@ -151,7 +151,8 @@ def dynamics(
         from parts.recordings.reader import open_recording
 
         opened = open_recording(recording)
-        log, lens, car = log_of(opened), known_camera(config, opened.camera), config.dynamics
+        log = log_of(opened)
+        lens, car = recorded_camera(config, opened, log), config.dynamics
     else:
         from kiang.driving import DriveOptions
         from kiang.measuring_drive import guided_drive
@@ -161,7 +162,7 @@ def dynamics(
             raise KiangError(f"{path} describes a physical car; save a simulator's in another file, with --config")
         options = DriveOptions(world, mode=Mode.MANUAL if by_hand else None, **driving)
         log, info = guided_drive(options, replace(request, config=config, config_path=path), seconds)
-        lens, car = info.camera if not config.lens.model_fields_set or known_camera(config, None) else None, info.car
+        lens, car = known_camera(config, info.camera), info.car
     plot = plot or path.with_name(f"{path.stem}-dynamics.png")
     report(*calibrate_dynamics(config, path, log, lens, car, wheelbase, plot), as_json)
 

@@ -85,7 +85,7 @@ class RayCluster:
         try:
             socket.create_connection(split_address(address), _CONNECT_SECONDS).close()  # Ray would keep trying
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
             raise KiangError(
                 f"cannot join a Ray cluster at {address} ({error}); "
                 "run this on one of its nodes, with the HOST:PORT that `ray start --head` printed"

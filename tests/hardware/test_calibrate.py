@@ -13,7 +13,7 @@ def calibrate(car, what, *answers):
 
 
 def test_steering_finds_a_reversed_servo_and_keeps_comments(fake_car):
-    fake_car.config_path.write_text("# Blue car\n" + CALIBRATED)
+    fake_car.config_path.write_text("# Blue car\n" + CALIBRATED + "[dynamics]\nsteering_trim = 0.1\ndelay = 0.1\n")
     centre, left, right = ["++", "-2", ""], ["", "left", "1500", "300", ""], ["350", "", "455", ""]
     result = calibrate(fake_car, "steering", "y", *centre, *left, *right)
     for objection in ("must differ from the centre", "whole number", "Counts run from", "must be above the centre"):
@@ -21,6 +21,7 @@ def test_steering_finds_a_reversed_servo_and_keeps_comments(fake_car):
     servo = load_config(fake_car.config_path).steering
     assert (servo.left, servo.centre, servo.right) == (300, 383, 455)
     assert fake_car.config_path.read_text().startswith("# Blue car\n")
+    assert load_config(fake_car.config_path).measured == {"delay"}
     assert {write.count for write in fake_car.writes(channel=1)} <= {375, 385, 383, 300, 350, 455}
     assert {write.count for write in fake_car.writes()} == {NEUTRAL}
 

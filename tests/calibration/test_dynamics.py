@@ -1,0 +1,68 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from benchmarks.measured_pilot import drive
+from calibration.drive_log import log_of
+from calibration.dynamics import measure_dynamics
+from calibration.floor_motion import looks_cropped
+from calibration.guided_drive import Logbook, Prober
+from kiang import assemble, load_pilot
+from kiang.cli import main
+from kiang.worlds import WorldRequest, open_world
+from parts import channels
+from parts.recordings.reader import open_recording
+from sim_bridge.builtin.simulator import Simulator
+from sim_bridge.builtin.variety import Variety
+from tests.fake_car import CALIBRATED
+from vehicle.car import Car
+from vehicle.config import load_config
+
+
+def calibrate(*arguments):
+    return CliRunner().invoke(main, ["calibrate", "dynamics", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_telemetry_gives_back_an_unusual_car():
+    car = Car(wheelbase=0.25, full_lock_deg=31, steering_trim=-0.12, delay=0.15, top_speed=4.5, dead_band=0.18)
+    world = Simulator("oval", frames=False, car=car, variety=Variety.none())
+    logbook, loop = Logbook(25, lambda: None), assemble(world, Prober(load_pilot("pretrained"), prefer_telemetry=True))
+    loop.add(logbook, [channels.OBSERVATION, channels.STEERING, channels.THROTTLE])
+    loop.start(25)
+    found = measure_dynamics(logbook.log(), None, Car()).settings
+    for name in ("wheelbase", "full_lock_deg", "top_speed"):
+        assert found[name] == pytest.approx(getattr(car, name), rel=0.1)
+    for name in ("delay", "steering_trim", "dead_band"):
+        assert found[name] == pytest.approx(getattr(car, name), abs=0.025)
+
+
+def test_the_camera_alone_measures_the_rigs_car_and_the_simulator_becomes_it(rig, tmp_path):
+    world = rig("donkey", "park_asphalt", "--blind", "--lockstep").world
+    mine = "# Blue car\n[lens]\nheight = 0.23\npitch_deg = 14\nfov_deg = 90\n"
+    (path := tmp_path / "car.toml").write_text(mine)
+    options = ["--seconds", 9, "--wheelbase", 0.26, "--record", tmp_path / "tub", "--json"]
+    found = json.loads(calibrate("--world", world, "--config", path, *options).stdout)
+    assert (found["full_lock_deg"], found["top_speed"]) == pytest.approx((25, 3.6), rel=0.2)
+    assert path.read_text().startswith(mine) and cv2.imread(found["plot"]) is not None
+    with open_world("sim:oval", WorldRequest(config=load_config(path), frames=False)) as simulator:
+        assert (simulator.info.car.top_speed, simulator.info.camera.height) == (found["top_speed"], 0.23)
+
+    log, lens = log_of(open_recording(tmp_path / "tub")), load_config(path).lens
+    middles = [cv2.resize(frame[36:84, 48:112], (160, 120)) for frame in log.frames[40:50]]
+    assert looks_cropped(middles, lens) and not looks_cropped(log.frames[40:50], lens)
+
+
+def test_a_simulator_is_not_saved_over_a_physical_car(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "car.toml").write_text(CALIBRATED)
+    assert "--config" in calibrate("--world", "sim").stderr
+    assert (tmp_path / "car.toml").read_text() == CALIBRATED
+
+
+def test_measurements_let_pretrained_drive_a_car_with_trim_and_a_dead_band():
+    car = Car(steering_trim=-0.3, dead_band=0.4)
+    (unmeasured, _), (measured, speed) = (drive(car, told, episodes=3) for told in (False, True))
+    assert unmeasured == 0 and measured >= 2 and np.isfinite(speed)
