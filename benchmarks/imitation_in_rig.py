@@ -21,14 +21,14 @@ from parts.recordings.udacity import MPH
 from tests.rig import LaneKeeper, Rig
 
 PILOTS = {"clone": ["clone"], "pixel-clone": ["clone", "--observe", "pixels"], "classifier": ["classifier"]}
-LOCKSTEP = "lockstep=true"
+LOCKSTEP, PATIENCE = "lockstep=true", "wait_seconds=120"
 LAKE_SECONDS = 180  # a lap at 15 mph takes 170
 
 
 def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> None:
-    with closing(Rig(PYTHON, RIG, kind, *options, "--lockstep", "--seconds", seconds)) as rig:
-        pacing = ["--sim-set", LOCKSTEP] * (kind == "udacity")
-        kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing, check=False)
+    with closing(Rig(PYTHON, RIG, kind, *options, "--lockstep", "--seconds", seconds + 1)) as rig:
+        pacing = ["--sim-set", LOCKSTEP, "--sim-set", PATIENCE] * (kind == "udacity")
+        kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing)
         score = rig.finish()
     slowest = max(score["lap_times"], default=math.nan) / score["reference_lap_s"]
     print(
@@ -54,7 +54,7 @@ def lake(pilots: list[str], folder: Path, seed: int, steps: int) -> None:
     if not tub.exists():
         with (
             closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--lockstep")) as rig,
-            open_world(rig.world, WorldRequest(sim_set=(LOCKSTEP,))) as world,
+            open_world(rig.world, WorldRequest(sim_set=(LOCKSTEP, PATIENCE))) as world,
         ):
             assemble(world, LaneKeeper(25 * MPH), record=tub).start(105)
     if "classifier" in pilots or not classifier.exists():
@@ -62,7 +62,7 @@ def lake(pilots: list[str], folder: Path, seed: int, steps: int) -> None:
         referee("lake, classifier", classifier, LAKE_SECONDS, "udacity", "--mode", "camera")
     if "ddpg" in pilots:
         with closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--seconds", 3600)) as rig:  # in real time
-            options = ["--reward", "cross-track", "--steps", steps, "--seed", seed, "--fresh"]
+            options = ["--reward", "cross-track", "--steps", steps, "--seed", seed, "--fresh", "--sim-set", PATIENCE]
             kiang("train", "ddpg", "--world", rig.world, "--from", classifier, "--out", ddpg, *options)
         referee("lake, DDPG from it", ddpg, LAKE_SECONDS, "udacity", "--mode", "camera")
 

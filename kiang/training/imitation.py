@@ -153,4 +153,4 @@ def _encoder(policy: PolicyShape, path: Path | None) -> Encoder | None:
 def _trusting(policy: PolicyShape, shown: Demonstrations) -> PolicyShape:
     """Wherever the driver went is track, however little it looks like one to the encoder."""
     doubted = float(np.percentile(shown.confidence[np.concatenate([shown.training, shown.held_out])], _DOUBTED_PERCENT))
-    return policy.model_copy(update={"least_confidence": min(policy.least_confidence, doubted)})
+    return policy.model_copy(update={"least_confidence": min(policy.least_confidence, doubted / 2)})
