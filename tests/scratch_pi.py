@@ -30,6 +30,7 @@ SETTINGS = (
     f"{CALIBRATED}\n[camera]\nfps = 15\n[gamepad]\nenabled = false\n"
     '[phone]\nlisten = "127.0.0.1:0"\n[link]\nlisten = "127.0.0.1:0"\n'
 )
+_TOO_STRICT = "Requires-Python: <3.11\nRequires-Dist: absent\n"  # the pins are final, whatever a wheel says
 _ROOT_COMMANDS = "sudo apt-get dpkg-query raspi-config usermod getent runuser install sed sync systemctl nmcli"
 
 
@@ -40,7 +41,9 @@ def empty_wheels(folder):
         name, version = pin.replace("-", "_").split("==")
         with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
             info = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+            wheel.writestr(
+                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{_TOO_STRICT}"
+            )
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
     return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder)}
 

@@ -73,7 +73,8 @@ class WheelCache:
 
 def _pip(action: str, *arguments: str) -> None:
     """Its lines about each package are the progress."""
-    command = [sys.executable, "-m", "pip", action, "--no-deps", "--disable-pip-version-check", "--retries=2"]
+    as_pinned = ("--no-deps", "--ignore-requires-python")
+    command = [sys.executable, "-m", "pip", action, *as_pinned, "--disable-pip-version-check", "--retries=2"]
     with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as pip:
         assert pip.stdout
         lines = []
