@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import kiang
 from kiang.cli import main
+from kiang.evaluation import evaluate_pilot
 from kiang.worlds import WorldRequest
 from tests.drivers import LineKeeper
 
@@ -93,3 +94,9 @@ def test_a_race_that_cannot_be_held_says_why(arguments, message):
     result = CliRunner().invoke(main, ["race", "random", *arguments])
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_the_shipped_traffic_pilot_passes_slower_cars():
+    assert evaluate_pilot(kiang.load_pilot("traffic"), "sim:traffic", 20)["clean"] >= 18
+    [standing] = finish(race_of(kiang.load_pilot("traffic"), world="sim:circuit", laps=1, traffic=3))
+    assert (standing.laps, standing.contacts, standing.rescues) == (1, 0, 0)

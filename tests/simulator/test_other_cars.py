@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from controllers.senses import LaneSense
 from kiang.evaluation import evaluate_pilot
+from kiang.training.recipes import preset
 from sim_bridge.builtin.boxes import BOX, HALF_LENGTH, HALF_WIDTH, NOBODY, block_rays, touch
 from sim_bridge.builtin.dynamics import BODY
 from sim_bridge.builtin.simulator import Simulator
@@ -98,3 +102,26 @@ def test_only_passing_every_car_without_contact_is_clean():
     assert [results["clean"] for results in lines] == [0, 0, 0]
     assert all(results["failed"] == 10 for results in lines)
     assert evaluate_pilot(Overtaker(0.6), "sim:traffic", 10)["clean"] >= 5
+
+
+def test_a_mirrored_reading_of_traffic_is_the_reading_of_the_mirrored_road():
+    world, sense = Simulator("traffic", cars=6, frames=False), LaneSense(cars_ahead=3)
+    for _ in range(50):
+        world.act(LineKeeper(0.6).step(world.observe(), None))
+    seen = world.observe()
+    flipped = replace(
+        seen,
+        offset=-seen.offset,
+        heading_error=-seen.heading_error,
+        lane=seen.lane * [1, -1],
+        traffic=seen.traffic * [1, -1, 1],
+    )
+    reading, other_way = (sense.read(observation, None, world.info.car) for observation in (seen, flipped))
+    assert reading[:, 9:].max() > 1
+    assert sense.mirrored(reading, None) == pytest.approx(other_way, abs=1e-4)
+    assert not sense.read(replace(seen, traffic=None), None, world.info.car)[:, 9:].any()
+
+
+def test_training_among_traffic_lets_a_lane_policy_see_it():
+    plain, busy = (preset("fast", Simulator(track, frames=False).info, "dqn", "lane") for track in ("oval", "traffic"))
+    assert (plain.policy.cars_ahead, busy.policy.cars_ahead) == (0, 3)
