@@ -21,13 +21,14 @@ from parts.recordings.udacity import MPH
 from tests.rig import LaneKeeper, Rig
 
 PILOTS = {"clone": ["clone"], "pixel-clone": ["clone", "--observe", "pixels"], "classifier": ["classifier"]}
-LOCKSTEP, PATIENCE = "lockstep=true", "wait_seconds=120"
+UDACITY = ("lockstep=true", "wait_seconds=120")
+UDACITY_OPTIONS = [f"--sim-set={setting}" for setting in UDACITY]
 LAKE_SECONDS = 180  # a lap at 15 mph takes 170
 
 
 def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> None:
     with closing(Rig(PYTHON, RIG, kind, *options, "--lockstep", "--seconds", seconds + 1)) as rig:
-        pacing = ["--sim-set", LOCKSTEP, "--sim-set", PATIENCE] * (kind == "udacity")
+        pacing = UDACITY_OPTIONS * (kind == "udacity")
         kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing)
         score = rig.finish()
     slowest = max(score["lap_times"], default=math.nan) / score["reference_lap_s"]
@@ -54,15 +55,16 @@ def lake(pilots: list[str], folder: Path, seed: int, steps: int) -> None:
     if not tub.exists():
         with (
             closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--lockstep")) as rig,
-            open_world(rig.world, WorldRequest(sim_set=(LOCKSTEP, PATIENCE))) as world,
+            open_world(rig.world, WorldRequest(sim_set=UDACITY)) as world,
         ):
             assemble(world, LaneKeeper(25 * MPH), record=tub).start(105)
     if "classifier" in pilots or not classifier.exists():
         kiang("train", "classifier", "--data", tub, "--out", classifier, "--speed", 15 * MPH, "--seed", seed)
         referee("lake, classifier", classifier, LAKE_SECONDS, "udacity", "--mode", "camera")
     if "ddpg" in pilots:
-        with closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--seconds", 3600)) as rig:  # in real time
-            options = ["--reward", "cross-track", "--steps", steps, "--seed", seed, "--fresh", "--sim-set", PATIENCE]
+        # The rig keeps to the wall clock here, which gives the learner its time.
+        with closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--seconds", 3600)) as rig:
+            options = ["--reward", "cross-track", "--steps", steps, "--seed", seed, "--fresh", *UDACITY_OPTIONS]
             kiang("train", "ddpg", "--world", rig.world, "--from", classifier, "--out", ddpg, *options)
         referee("lake, DDPG from it", ddpg, LAKE_SECONDS, "udacity", "--mode", "camera")
 

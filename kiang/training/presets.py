@@ -68,7 +68,9 @@ _PRESETS = {
         ddpg.learning_rate=1e-3 ddpg.batch_size=128 ddpg.updates_per_step=2 ddpg.critic_layer_norm=true
         ddpg.critic_latent=true ddpg.latent_noise=0.3 ddpg.smoothness=0.15 ddpg.return_steps=3 ddpg.reward_scale=1
         ddpg.caution=15 ddpg.polyak=0.02""",
-    "frugal ddpg pixels": "ddpg.batch_size=32 ddpg.updates_per_step=0.5 ddpg.critic_latent=false ddpg.actor_pace=0.1",
+    "frugal ddpg pixels": """
+        ddpg.batch_size=32 ddpg.updates_per_step=0.5 ddpg.critic_latent=false ddpg.actor_pace=0.1
+        ddpg.critic_warm_up=600""",
     "frugal * * buckets": "policy.actions.max_throttle=0.5",
     "frugal ppo": """
         steps=20000 noise_seconds=0.1 reward.crash=5 policy.actions.min_throttle=0.4 policy.actions.max_throttle=0.6
