@@ -1,6 +1,6 @@
 """`kiang calibrate camera` on rendered chessboards, against the cameras that they were drawn with.
 
-python -m benchmarks.calibrate_camera [--cameras 12] [--widths 640 320 160]
+python -m benchmarks.calibrate_camera [--cameras 10] [--widths 640 160]
 
 Half of the lenses are fisheyes and half are polynomial, so none is the model that is fitted. Each camera gives 10
 pictures of the board in the hand and one on the floor.
@@ -49,8 +49,8 @@ def calibrate(camera: Photographer) -> dict | str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cameras", type=int, default=12)
-    parser.add_argument("--widths", type=int, nargs="*", default=[640, 320, 160])
+    parser.add_argument("--cameras", type=int, default=10)
+    parser.add_argument("--widths", type=int, nargs="*", default=[640, 160])
     arguments = parser.parse_args()
     names = ("pitch_deg", "height", "roll_deg", "fov_deg")
     for width in arguments.widths:

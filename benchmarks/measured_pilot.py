@@ -1,6 +1,6 @@
 """What the measurements in car.toml do for `pretrained` on a car that is not the usual one.
 
-python -m benchmarks.measured_pilot [--episodes 100]
+python -m benchmarks.measured_pilot [--episodes 40]
 
 Each car is drawn around the stated one, and drives one lap of an unseen loop.
 """
@@ -38,7 +38,7 @@ def drive(car: Car, measured: bool, episodes: int) -> tuple[int, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--episodes", type=int, default=40)
     episodes = parser.parse_args().episodes
     for name, car in CARS.items():
         without, measured = ("{} clean at {:.2f} m/s".format(*drive(car, told, episodes)) for told in (False, True))

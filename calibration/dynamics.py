@@ -148,7 +148,8 @@ def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
     backwards = log.commands[:, THROTTLE] < 0  # one ESC brakes, and another reverses
     usable = np.isfinite(speed) & _settled(log, backwards) & (speed > 0)
     if usable.sum() < _LEAST_STEPS or np.percentile(speed[usable], 90) < 0.05:
-        found.untold |= dict.fromkeys(names, _unseen(found.motion.speed_from))
+        braking = "the throttle was mostly below zero; drive forwards, and leave the brake alone"
+        found.untold |= dict.fromkeys(names, braking if backwards.mean() > 0.3 else _unseen(found.motion.speed_from))
         return
     # After each break the model starts from the first speed that was measured, unless it has had time to find its own.
     stretch = np.cumsum(log.first | backwards)[:-1][usable]

@@ -15,6 +15,7 @@ from calibration.floor_motion import looks_cropped
 from calibration.lens import Sighting, measure_lens
 from calibration.sightings import picture_files, sightings_from_camera, sightings_in
 from kiang.console import say
+from parts.actuator.loan import borrow_car
 from parts.cameras.feed import CameraFeed
 from parts.recordings.recording import Recording
 from vehicle.camera import Camera
@@ -64,7 +65,9 @@ def _live_sightings(config: CarConfig, board: Board) -> list[Sighting]:
     usual = config.camera
     height = 2 * round(_CAPTURE_WIDTH * usual.height / usual.width / 2)
     larger = usual.model_copy(update={"width": _CAPTURE_WIDTH, "height": height})
-    with closing(CameraFeed(larger, "full" if usual.sensor_crop == "auto" else usual.sensor_crop)) as feed:
+    crop = "full" if usual.sensor_crop == "auto" else usual.sensor_crop
+    borrow_car()
+    with closing(CameraFeed(larger, crop)) as feed:
         feed.wait_until_ready()
         return sightings_from_camera(
             lambda: feed.next_frame().image,
