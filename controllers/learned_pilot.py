@@ -44,6 +44,11 @@ class LearnedPilot(StoredPilot):
         return Bundle("pilot", {"policy": self.shape.model_dump(), **manifest}, {**graphs, "actor": self.actor.model})
 
     def start(self, world: WorldInfo) -> None:
+        if world.physical and not self.shape.fits_a_physical_car:
+            lacking = "speedometer" if self.shape.speedometer else self.shape.observe
+            raise KiangError(
+                f"this pilot needs a simulator's {lacking}; a car needs one that observes latent or pixels"
+            )
         shape, actions, self._world = self.shape, self.shape.actions, world
         learned = shape.car or world.car
         self._translation = Translation(learned, world)

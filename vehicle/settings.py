@@ -41,7 +41,7 @@ class Settings(BaseModel):
                 if not isinstance(table.get(group), dict):
                     table[group] = {}
                 table = table[group]
-            table[key] = text.strip("[]() ").split(",") if isinstance(table.get(key), tuple) else text.strip()
+            table[key] = text.strip("[]() ").split(",") if isinstance(table.get(key), tuple | list) else text.strip()
         return self.parse(values, option)
 
 

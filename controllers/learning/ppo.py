@@ -17,6 +17,7 @@ from controllers.learning.recipe import PpoSettings
 from controllers.learning.replay import ReplayBuffer
 
 _HEAVIEST_SAMPLE = 2.0
+_LARGEST_LOG_RATIO = 1.0  # the clip alone puts no bound on a bad action that has grown likelier (Ye et al., 2020)
 _NEARLY_ONE = 1 - 1e-6
 
 
@@ -87,7 +88,7 @@ class Ppo(Learner):
         metrics = {"critic_loss": critic_loss, "value": returns}
         if self.actor_may_change:
             log_prob, entropy, roughness = self._judge(inputs, action)
-            ratio = (log_prob - proximal).exp()
+            ratio = (log_prob - proximal).clamp(max=_LARGEST_LOG_RATIO).exp()
             gain = torch.min(ratio * advantage, ratio.clamp(1 - settings.clip, 1 + settings.clip) * advantage)
             loss = critic_loss - gain.mean() - settings.entropy_weight * entropy + roughness
             metrics["entropy"] = entropy

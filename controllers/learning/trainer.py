@@ -2,8 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +61,7 @@ def train(
     explorer.actor.weights = apprentice.weights()
     validating: Future[tuple[LearnedPilot, dict[str, Any]]] | None = None
     validations, fresh_steps = int(budget.progress * recipe.validations), 0
-    with run, ThreadPoolExecutor(2) as pool:
+    with run, _taking_short_turns(), ThreadPoolExecutor(2) as pool:
         while not budget.over:
             wanted = min(recipe.steps_per_round, (budget.steps or math.inf) - budget.steps_done)
             driving = pool.submit(drive, math.ceil(wanted / cars))
@@ -87,3 +89,14 @@ def train(
             offer(*validating.result())
         offer(*validate(apprentice.pilot(budget.steps_done)))
         return run.finish(learner)
+
+
+@contextmanager
+def _taking_short_turns() -> Iterator[None]:
+    """Or a world written in Python would keep the learner waiting for 5 ms after each of its tensor operations."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)

@@ -86,7 +86,10 @@ def chosen_recipe(
             if name == "fast" and is_wild(start.made.get("world")):
                 recipe = recipe.overridden(ADAPTING)
             recipe = recipe.model_copy(update={"policy": _inherited(start.shape, recipe)})
-        return recipe.overridden(overrides)
+        chosen = recipe.overridden(overrides)
+        if chosen.policy.actions.hold_speed != recipe.policy.actions.hold_speed:
+            return _with_any_throttle(recipe).overridden(overrides)
+        return chosen
 
     # The preset depends on the observation and the actions, which `overrides` may change.
     recipe = layered(start.shape.observe if start else observe or "latent", None)
@@ -96,6 +99,14 @@ def chosen_recipe(
     if start and name in ON_THE_CAR:  # from the first frame, it must drive as it does when deployed
         return recipe
     return recipe.model_copy(update={"policy": _in_world(recipe.policy, world)}) if world else recipe
+
+
+def _with_any_throttle(recipe: PilotRecipe) -> PilotRecipe:
+    """For holding a speed that its throttle limits were not chosen for."""
+    actions = recipe.policy.actions
+    freed = {"min_throttle": min(actions.min_throttle, 0), "max_throttle": 1.0, "hold_throttle": None}
+    policy = recipe.policy.model_copy(update={"actions": actions.model_copy(update=freed)})
+    return recipe.model_copy(update={"policy": policy})
 
 
 def _inherited(shape: PolicyShape, recipe: PilotRecipe) -> PolicyShape:
