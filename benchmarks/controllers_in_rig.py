@@ -26,7 +26,14 @@ def main() -> None:
         rig = Rig(python, folder, "udacity", "--mode", kind, "--lockstep", "--seconds", arguments.seconds)
         try:
             command = [sys.executable, "-m", "kiang", "drive", "--pilot", kind, "--world", rig.world, "--json"]
-            command += ["--sim-set", "lockstep=true", "--seconds", str(arguments.seconds - 0.1)]
+            command += [
+                "--sim-set",
+                "lockstep=true",
+                "--sim-set",
+                "wait_seconds=120",
+                "--seconds",
+                str(arguments.seconds - 0.1),
+            ]
             ours = json.loads(subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout)
             score = rig.finish()
         finally:

@@ -38,7 +38,7 @@ class KnownLine(Settings):
 
 
 class LineFollower:
-    """A car leaves the line for the rest of its episode once the world's offset shows that this is another track."""
+    """A car leaves the line for the rest of its episode once its offset, or the lane ahead, shows another track."""
 
     def __init__(self, line: KnownLine, world: WorldInfo) -> None:
         rows = np.array(line.rows)
@@ -64,16 +64,20 @@ class LineFollower:
         relative = (place - self._points[nearest]) / self._tangents[nearest]
         mismatch = np.abs(relative.imag + self._offsets[nearest] - observation.offset)
         agrees = (mismatch < _AGREEMENT * observation.need("half_width")) & (np.abs(relative.real) < 2 * self._spacing)
-        self._following = (self._following | first) & agrees
-        if not self._following.all():
-            self._warn("the car is not on the track that the line was made for")
 
         wanted = (nearest + relative.real / self._spacing)[:, None] + self._ahead
         before = self._index(np.floor(wanted).astype(int))
         beyond = wanted % 1 if self._line.closed else wanted - before
         middle = self._tangents[before] + self._tangents[self._index(before + 1)]
         waypoints = self._points[before] + beyond * self._spacing * middle / np.abs(middle)
-        line = Lane.through((waypoints - place[:, None]) / facing[:, None], np.full((len(place), 1), self._line.room))
+        room = 2 * np.maximum(0.8 * self._line.room, np.abs(relative.imag))  # a car that is far off rejoins gently
+        line = Lane.through((waypoints - place[:, None]) / facing[:, None], room[:, None])
+        if observation.lane is not None:
+            ahead = otherwise.at(np.minimum(otherwise.length, line.length / 2))[0]
+            agrees &= np.abs(line.points - ahead).min(axis=1) < (1 + _AGREEMENT) * observation.need("half_width")
+        self._following = (self._following | first) & agrees
+        if not self._following.all():
+            self._warn("the car is not on the track that the line was made for")
         return line.where(self._following[:, None], otherwise)
 
     def _index(self, index: np.ndarray) -> np.ndarray:

@@ -48,10 +48,19 @@ class MpcGains(Gains):
 
 class MpcSettings(TrackingSettings):
     telemetry: MpcGains = MpcGains(cornering=0.85)
-    camera: MpcGains = MpcGains(top_speed=0.8, cornering=0.65)
+    camera: MpcGains = MpcGains(
+        top_speed=0.76,
+        cornering=0.7,
+        braking=0.37,
+        caution=0.3,
+        edge=8,
+        heading=0.36,
+        steering_rate=0.12,
+        grip_limit=0.52,
+    )
     offset: MpcGains = MpcGains(top_speed=0.6)
     deadline: float = Field(0.03, gt=0, le=1)
-    """Seconds that a car's solve may take, in a world that does not wait."""
+    """Seconds of processor time that a car's solve may take, in a world that does not wait."""
 
 
 class MpcPilot(TrackingPilot):
@@ -101,9 +110,9 @@ class MpcPilot(TrackingPilot):
         car, model = situation.car, self._model
         problem, guess = self._pose_problem(situation, gains)
         patience = math.inf if self._world.waits else self.settings.deadline * len(guess)
-        deadline = time.perf_counter() + patience
+        deadline = time.thread_time() + patience
         plan, solved = solve(problem, guess, deadline)
-        late = time.perf_counter() > deadline
+        late = time.thread_time() > deadline
         self.counts["failed_solves"] += int((~solved).sum())
         self.counts["late_solves"] += int(solved.sum()) * late
         self._plan, self._step, self._cold = np.where(solved[:, None], plan, 0), problem.step, ~solved[:, None]

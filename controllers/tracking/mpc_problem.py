@@ -148,7 +148,7 @@ class _Programme:
 
 
 def solve(problem: Problem, guess: np.ndarray, deadline: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
-    """Each car's plan, and whether it was solved. It gives up refining at `deadline`, by `time.perf_counter`."""
+    """Each car's plan, and whether it was solved. It gives up refining at `deadline`, by `time.thread_time`."""
     cars, programme = len(guess), _Programme(problem)
     plan, changes, solved = guess.copy(), np.zeros(guess.shape), np.ones(cars, bool)
     active, allowed = list(range(cars)), [math.inf] * cars
@@ -170,7 +170,7 @@ def solve(problem: Problem, guess: np.ndarray, deadline: float = math.inf) -> tu
                 changes[car], allowed[car] = change, costs[car] + 2 * max(rise, 0) + 10 * tolerance
                 unsettled.append(car)
         active = unsettled
-        if not active or time.perf_counter() > deadline:
+        if not active or time.thread_time() > deadline:
             break
     for car in active:
         plan[car] -= changes[car]  # it was never checked

@@ -43,8 +43,8 @@ class PidGains(Gains):
 
 class PidSettings(TrackingSettings):
     telemetry: PidGains = PidGains()
-    camera: PidGains = PidGains(top_speed=0.75, cornering=0.6)
-    offset: PidGains = PidGains(top_speed=0.68)
+    camera: PidGains = PidGains(top_speed=0.66, cornering=0.5, cut=1.5, position_p=2.2, velocity_p=5.5)
+    offset: PidGains = PidGains(top_speed=0.68, observer=18)
 
 
 class Loop:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from controllers.lookout import REASONS, Lookout, Trouble
+from controllers.lookout import LEAST_CONFIDENCE, REASONS, Lookout, Trouble
 from controllers.tracking.gains import Gains, Source, TrackingSettings
 from controllers.tracking.lane import Lane
 from controllers.tracking.model import CarModel, Forecast, Reckoner
@@ -24,7 +24,6 @@ ENCODER_DELAY = 0.01
 _LONGEST_STEP = 0.25  # seconds; a longer gap is a pause
 _HOBBY_WHEELBASE = 0.6  # at most
 _BRAKES_USED = 0.9
-_SURE = 0.5
 _FAR_OFF = 1.0  # as doubt
 
 
@@ -162,7 +161,10 @@ class TrackingPilot(StoredPilot):
             return inferred
         seen = self._seen(percept)
         moved = seen._replace(points=seen.points - seen.points[:, :1] - 1j * offset * np.exp(1j * seen.headings[:, :1]))
-        return moved.where(percept.confidence[:, None] > _SURE, inferred._replace(doubt=_FAR_OFF))
+        return moved.where(
+            percept.confidence[:, None] > LEAST_CONFIDENCE,
+            inferred._replace(half_width=seen.half_width, doubt=_FAR_OFF),
+        )
 
     def _seen(self, percept: Percept | None) -> Lane:
         assert percept and percept.lane is not None and percept.half_width is not None

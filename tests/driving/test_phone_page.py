@@ -7,11 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 import kiang
+from kiang.driving import DriveOptions, run_drive
+from kiang.worlds import WorldRequest
 from parts import channels, health
 from parts.operators import phone
 from tests.chromium import chromium
 from tests.drive_process import SteadyPilot, get_going
 from tests.fake_car import CENTRE, NEUTRAL
+from vehicle.config import CarConfig
 from vehicle.safety import Mode
 
 HOST = "kiang-car.test"
@@ -169,3 +172,31 @@ def test_every_control_fits_the_screen_and_a_thumb(opened):
             box = control.bounding_box()
             assert min(box["width"], box["height"]) >= 36 and min(box["x"], box["y"]) >= 0, control
             assert box["x"] + box["width"] <= width and box["y"] + box["height"] <= height, control
+
+
+def test_gains_are_changed_while_it_drives_and_saved_as_a_new_pilot(browser, tmp_path):
+    (tmp_path / "pilots").mkdir()
+    (tmp_path / "pilots/pid-1.pilot").write_text("an earlier tuning")
+    drives, ready = [], threading.Event()
+    options = DriveOptions("sim:oval", "pid", listen=("127.0.0.1", 0))
+    request = WorldRequest(config=CarConfig(), config_path=tmp_path / "car.toml")
+    loop = threading.Thread(target=run_drive, args=(options, request, None, lambda d: (drives.append(d), ready.set())))
+    loop.start()
+    try:
+        assert ready.wait(120)
+        with browser.new_context(viewport={"width": 390, "height": 740}, is_mobile=True, has_touch=True) as context:
+            page = context.new_page()
+            page.goto(drives[0].phone_page.links[0].replace("127.0.0.1", HOST))
+            page.tap("#more")
+            page.select_option("#gain-name", "top_speed")
+            expect(page.locator("#gain")).to_have_text("1")
+            page.get_by_role("button", name="Lower the gain").tap()
+            expect(page.locator("#gain")).to_have_text("0.909")
+            page.tap("#save-gains")
+            expect(page.locator("#pilot")).to_contain_text("pid-2")
+    finally:
+        for drive in drives:
+            drive.on = False
+        loop.join()
+    assert kiang.load_pilot(tmp_path / "pilots/pid-2.pilot").settings.telemetry.top_speed == 0.909
+    assert (tmp_path / "pilots/pid-1.pilot").read_text() == "an earlier tuning"
