@@ -12,7 +12,7 @@ from kiang.console import PATH, json_option, report
 @click.option("--out", type=PATH, metavar="DIR", help="Where they go.  [default: pulled/ and the car's host name]")
 @json_option
 def command(destination: str, out: Path | None, as_json: bool) -> None:
-    """Bring a deployed car's recordings, stop logs and car.toml back. Only what is new is copied."""
+    """Bring a deployed car's recordings, stop logs, car.toml and saved pilots back, if they are new."""
     from kiang.deployment.connection import connect
     from kiang.deployment.pull import pull
 

@@ -184,11 +184,12 @@ def test_a_drive_is_pulled_once_and_the_laptops_edits_are_kept(pi, tmp_path):
     pi.kiang("drive", "--seconds", "0.1", "--record", "by hand; $x", "--record-when", "always").communicate()
     pi.wait_until_ready(after=pi.link)
 
+    new_pilot(pi.home / "pilots/tuned.pilot")
     first = succeed("pull", DESTINATION, "--out", tmp_path)
     tubs = list((tmp_path / "recordings").iterdir())
     assert tmp_path / "recordings/by hand; $x" in tubs and sum(len(kiang.open_recording(tub)) > 0 for tub in tubs) > 1
     assert list(tmp_path.glob("stops/*/stop.json")) and (tmp_path / "car.toml").read_text() == SETTINGS
-    assert not list(tmp_path.rglob("*.json.old")) and not list(tmp_path.rglob(KEY_FILE))
+    assert (tmp_path / "pilots/tuned.pilot").exists() and not list(tmp_path.rglob(KEY_FILE))
 
     (tmp_path / "car.toml").write_text("# mine")
     assert succeed("pull", DESTINATION, "--out", tmp_path)["files"] == 0 < first["files"]

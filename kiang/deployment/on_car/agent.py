@@ -21,7 +21,7 @@ from kiang.deployment.on_car.system import SERVICE, System, is_on, sudo
 from parts.actuator import loan
 from vehicle.errors import KiangError
 
-RECORDINGS, STOPS = "recordings", "stops"
+RECORDINGS = "recordings"
 
 
 def is_empty_tub(folder: Path) -> bool:
@@ -88,7 +88,8 @@ class Agent:
 
     def list_files(self, stop_logs: str) -> dict[str, tuple[int, int]]:
         """The size and time of each file, under the name that it gets on the laptop."""
-        folders = {RECORDINGS: self._home / RECORDINGS, STOPS: self._home / Path(stop_logs).expanduser()}
+        folders = {name: self._home / name for name in (RECORDINGS, "pilots")}  # the phone page saves tuned pilots
+        folders["stops"] = self._home / Path(stop_logs).expanduser()
         for manifest in self._home.glob("[!.]*/manifest.json"):  # from `kiang drive --record NAME`
             folders[f"{RECORDINGS}/{manifest.parent.name}"] = manifest.parent
         self._listed = {
