@@ -30,13 +30,14 @@ class ManyCars(NamedTuple):
 
     world: "Simulator"
     pilot: TrackingPilot
+    on_step: Callable[[], object]
 
     def compare(self, candidates: Sequence[Gains], seed: int) -> list[Runs]:
         car, episodes = self.world.info.car, self.world.info.cars // len(candidates)
         self.world.repeat(seed, episodes)
         self.pilot.try_out([gains for gains in candidates for _ in range(episodes)])
         seconds = _SHORTEST_RUN * max(np.sqrt(car.wheelbase / 0.2 * 0.8 / car.grip), 1)
-        return drive_once(self.world, self.pilot, seconds).split(len(candidates))
+        return drive_once(self.world, self.pilot, seconds, on_step=self.on_step).split(len(candidates))
 
 
 class LapByLap(NamedTuple):
@@ -44,13 +45,14 @@ class LapByLap(NamedTuple):
 
     world: World
     pilot: TrackingPilot
+    on_step: Callable[[], object]
 
     def compare(self, candidates: Sequence[Gains], seed: int) -> list[Runs]:
         results = []
         for gains in candidates:
             self.pilot.try_out([gains] * self.world.info.cars)
             self.world.reseed(seed)
-            results.append(drive_once(self.world, self.pilot, self.world.info.episode_seconds, laps=1))
+            results.append(drive_once(self.world, self.pilot, self.world.info.episode_seconds, 1, self.on_step))
         return results
 
 

@@ -1,5 +1,6 @@
 """Scores a pilot for tuning: its pace, how near it goes to the lane's edge, and how smoothly it steers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,13 @@ class Runs(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def drive_once(world: World, pilot: Pilot, seconds: float | None, laps: int | None = None) -> Runs:
+def drive_once(
+    world: World,
+    pilot: Pilot,
+    seconds: float | None,
+    laps: int | None = None,
+    on_step: Callable[[], object] = lambda: None,
+) -> Runs:
     """One episode of each car, from where it is now, until it fails or has driven `seconds` or `laps`."""
     cars = world.info.cars
     driving, failed = np.ones(cars, bool), np.zeros(cars, bool)
@@ -76,6 +83,7 @@ def drive_once(world: World, pilot: Pilot, seconds: float | None, laps: int | No
             widest = np.maximum(widest, settled * np.abs(seen.offset) / seen.need("half_width"))
         changes += np.abs(commands[:, STEERING] - steering) * (driving & ~seen.first)
         steering, failed, driving = commands[:, STEERING], failed | (driving & step.failed), driving & ~step.ended
+        on_step()
         if not driving.any():
             break
     lasted = np.maximum(lasted, _STEERING_BEAT)

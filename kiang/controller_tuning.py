@@ -1,6 +1,6 @@
 """Tunes PID or MPC for a world given by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from calibration.gain_search import Arena, LapByLap, ManyCars, Search
-from calibration.lap_trial import Aims, Runs, drive_once
+from calibration.lap_trial import Aims, Runs
 from controllers.tracking.gains import Source
 from controllers.tracking.pilot import TrackingPilot, behind_an_encoder
 from kiang.pilots import load_pilot
@@ -79,11 +79,10 @@ def tune_controller(
         proving_ground(pilot, name, request, candidates * episodes) as (world, source),
         progress_bar(f"Tuning the {source} gains", rounds + 2) as bar,
     ):
-        start = pilot.settings.gains(source)
+        start, arena = pilot.settings.gains(source), _arena(world, pilot, name, lambda: bar.update(0))
         if not built_in:  # where a reset leaves the car rolling, only the first lap would start from rest
-            world.reseed(request.seed)
-            drive_once(world, pilot, world.info.episode_seconds, laps=1)
-        search = Search(_arena(world, pilot, name), start, pilot.settings.tuned(source), aims, request.seed)
+            arena.compare([start], request.seed)
+        search = Search(arena, start, pilot.settings.tuned(source), aims, request.seed)
         for number in range(rounds):
             search.improve(candidates, number / rounds)
             bar.update()
@@ -121,5 +120,5 @@ def describe(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _arena(world: World, pilot: TrackingPilot, name: str) -> Arena:
-    return ManyCars(cast("Simulator", world), pilot) if is_built_in(name) else LapByLap(world, pilot)
+def _arena(world: World, pilot: TrackingPilot, name: str, on_step: Callable[[], object] = lambda: None) -> Arena:
+    return ManyCars(cast("Simulator", world), pilot, on_step) if is_built_in(name) else LapByLap(world, pilot, on_step)

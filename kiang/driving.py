@@ -144,7 +144,7 @@ def _save_pilot(drive: Drive, folder: Path, pilot: Pilot) -> None:
     path, controls = next(path for path in paths if not path.exists()), drive.controls
     pilot.save(path)
     controls.pilot_choices = {**controls.pilot_choices, path.stem: functools.partial(load_pilot, path)}
-    controls.notices.tell(f"Saved {path}")
+    controls.notices.tell(f"Saved {folder.name}/{path.name}")
 
 
 def _pilot_choices(given: str | None, home: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:

@@ -24,6 +24,7 @@ ENCODER_DELAY = 0.01
 _LONGEST_STEP = 0.25  # seconds; a longer gap is a pause
 _HOBBY_WHEELBASE = 0.6  # at most
 _BRAKES_USED = 0.9
+_LOWEST_CAMERA, _HIGHEST_CAMERA = 0.5, 1.5  # times the usual height
 _FAR_OFF = 1.0  # as doubt
 
 
@@ -98,8 +99,9 @@ class TrackingPilot(StoredPilot):
         self._time: np.ndarray | None = None
         self._commands = np.zeros((world.cars, 2), np.float32)
         self.source: Source = "camera"
-        # One picture cannot tell a big track from a low camera, so the encoder's metres assume the usual height.
-        self._scale = world.camera.height / Camera().height if world.camera else 1.0
+        # A low camera looks like a big track. The encoder sees through half of that, among the heights that it knows.
+        height = world.camera.height / Camera().height if world.camera else 1.0
+        self._scale = height / min(max(height, _LOWEST_CAMERA), _HIGHEST_CAMERA) ** 0.5
 
     def source_in(self, observation: Observation) -> Source:
         choice = self.settings.lane

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import kiang
+from calibration.gain_search import LapByLap, Search
 from calibration.lap_trial import Aims, Runs, drive_once
 from kiang.cli import main
 from kiang.controller_tuning import controller, score
@@ -85,6 +86,15 @@ def test_calibrate_tames_reckless_gains_for_the_measured_car_and_keeps_the_other
     assert tuned.settings.telemetry.cornering == result["gains"]["cornering"][1] < 1.3
     assert tuned.settings.camera == kiang.load_pilot("pid").settings.camera
     assert tuned.made["tuned"]["car"]["grip"] == 0.4
+
+
+def test_lap_by_lap_speeds_up_a_timid_pilot():
+    world, pilot = Simulator("oval", frames=False), controller("pid", ["telemetry.top_speed=0.6"])
+    start = pilot.settings.telemetry
+    search = Search(LapByLap(world, pilot, lambda: None), start, {"top_speed": (0.1, 1)}, Aims(), seed=0)
+    search.improve(4, 0)
+    best, before, after = search.choose(lambda: None)
+    assert best.top_speed > 0.6 and after.speed > before.speed and not after.failed
 
 
 def test_calibrating_for_the_camera_drives_by_the_encoder_and_adds_its_delay(run):
