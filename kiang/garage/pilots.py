@@ -124,7 +124,9 @@ def _summary(settings: Mapping[str, str]) -> str:
         words[0] += f" on {_OBSERVED.get(observed, observed)}"
     if (steps := settings.get("steps", "")).isdecimal():
         words.append(f"{int(steps):,} steps")
-    return " · ".join([*words, *(settings[name] for name in ("world", "recordings") if settings.get(name))])
+    return " · ".join(
+        [*words, *(settings[name] for name in ("world", "tuned.world", "recordings") if settings.get(name))]
+    )
 
 
 ROUTES = [

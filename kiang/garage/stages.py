@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from controllers.evaluation import SLOWEST_CLEAN_LAP
+from controllers.tracking.pilot import TrackingPilot
 from kiang.garage import workspace
 from kiang.garage.api import blaming, listed
 from kiang.garage.drafts import outline
@@ -101,7 +102,8 @@ class Stage:
         if getattr(getattr(pilot, "sense", None), "needs", None) == "rays":
             directions = np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
             return {"rays": listed(seen.need("rays")[car, :, None] * directions)}
-        return {} if pilot.view or isinstance(pilot, Person) else {"lane": listed(seen.need("lane")[car])}
+        is_told_the_lane = isinstance(pilot, TrackingPilot) or not (pilot.view or isinstance(pilot, Person))
+        return {"lane": listed(seen.need("lane")[car])} if is_told_the_lane else {}
 
     def _inner_picture(self, car: int) -> tuple[str | None, np.ndarray | None]:
         """What the pilot keeps of its camera's frame, and a caption."""

@@ -42,11 +42,6 @@ def test_a_new_user_draws_a_track_trains_a_ray_dqn_and_watches_a_clean_lap(visit
     page = visit()
     draw_and_train(page, "bean")
     assert shows(page, "#run-detail", "steps in")
-    press(page, "Stop")
-    assert shows(page, "#run-state", "stopped")
-    stopped_at = garage.ask("run?name=dqn-rays")["step"]
-    press(page, "Resume")
-    assert shows(page, "#run-state", "training")
     page.close()
 
     garage.wait_for_training()
@@ -54,27 +49,35 @@ def test_a_new_user_draws_a_track_trains_a_ray_dqn_and_watches_a_clean_lap(visit
     assert shows(page, "#run-state", "finished") and shows(page, "#curves output", "m/s")
     assert shows(page, "#practice-laps .badge") and page.locator("#practice-laps .good").count() == 1
     assert page.locator("#practice-map .rays").get_attribute("d").count("M") == 5
-    assert f"after {stopped_at:,} steps" in (garage.folder / "pilots/dqn-rays.pilot.run/output.txt").read_text()
     made = kiang.load_pilot(garage.folder / "pilots/dqn-rays.pilot").made
     assert (made["learner"], made["world"]) == ("dqn", "sim:bean")
     press(page, "Race it")
     assert shows(page, "#command", "kiang race pilots/dqn-rays.pilot --world sim:bean")
 
 
-def test_a_bad_setting_is_named_and_a_run_that_dies_says_why(visit, garage):
+def test_a_run_is_set_up_stopped_and_resumed_and_says_why_it_dies(visit, garage):
     page = visit("train")
     enter(page, "[name=discount]", "1.5")
     assert complains(page, "discount", "less than 1")
-    enter(page, "[name=discount]", "0.9")
+    enter(page, "[name=discount]", "0.8")
     enter(page, "[name=layers]", "32 16")
-    assert shows(page, "#command", "--set dqn.gamma=0.9 --set policy.hidden=32,16")
+    enter(page, "[name=length]", "90,000,000")
+    assert shows(page, "#command", "--set dqn.gamma=0.8 --set policy.hidden=32,16 --steps 90000000")
 
     (garage.folder / "car.toml").write_text("[car\n")
     press(page, "Start training")
     assert shows(page, "#run-state", "failed") and shows(page, "#run-why", "car.toml")
     (garage.folder / "car.toml").unlink()
     press(page, "Resume")
+    assert shows(page, "#practice-about", "The policy after") and shows(page, "#run-detail", "steps in")
+    press(page, "Stop")
+    assert shows(page, "#run-state", "stopped")
+    stopped_at = garage.ask("run?name=dqn-rays")["step"]
+    press(page, "Resume")
     assert shows(page, "#run-state", "training")
+    while garage.ask("run?name=dqn-rays")["step"] == stopped_at:
+        page.wait_for_timeout(300)
+    assert f"after {stopped_at:,} steps" in (garage.folder / "pilots/dqn-rays.pilot.run/output.txt").read_text()
     [trainee] = psutil.Process(garage.process.pid).children()
     trainee.kill()
     assert shows(page, "#run-why", "killed by SIGKILL")

@@ -5,7 +5,7 @@ import { TrackMap, shape, through } from "./map.js";
 const HANDLE_PIXELS = 5.5;
 const REACH_PIXELS = { mouse: 12, touch: 22, pen: 14 };
 const BLANK = { x: 0, y: 0, width: 11, height: 8.5 };
-const GHOST = "M-3.6,-2.4H2.6C5,-2.4 5,2.4 2.8,2.4C1,2.4 1.2,0.4 -0.4,0.4S-1.8,2.4 -3.2,2.4C-5.2,2.4 -5,-2.4 -3.6,-2.4";
+const GHOST = "M-2,-2.6H2C5.4,-2.6 5.4,2.6 2.8,2.6C1.2,2.6 1.4,0.8 0,0.8S-1.2,2.6 -2.8,2.6C-5.4,2.6 -5.4,-2.6 -2,-2.6";
 
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const nearest = (points, to) => points.reduce((best, point, i) => (distance(point, to) < distance(points[best], to) ? i : best), 0);
