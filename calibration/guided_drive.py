@@ -45,9 +45,8 @@ class Prober(Pilot):
         share, _ = _THROTTLE_STEPS[np.searchsorted(_STEP_ENDS, now % _STEP_ENDS[-1])]
         commands[:, STEERING] = np.clip(commands[:, STEERING] + self._nudge, -1, 1)
         most = min(self.throttle_cap(), self._dead_band + _MOST_EFFORT * (1 - self._dead_band))
-        commands[:, THROTTLE] = np.minimum(
-            commands[:, THROTTLE], min(most, np.interp(share, (0, 1), (self._dead_band, most)))
-        )
+        step = most - (1 - share) * max(most - self._dead_band, 0)
+        commands[:, THROTTLE] = np.minimum(commands[:, THROTTLE], step)
         return commands
 
     def _driver(self, observation: Observation) -> Pilot:

@@ -54,7 +54,7 @@ def sightings_in(pictures: list[Path], floor: list[Path], board: Board, tell: Ca
 
 
 def sightings_from_camera(
-    next_frame: Callable[[], np.ndarray], board: Board, tell: Callable[[str], None], pause: Callable[[str], None]
+    next_frame: Callable[[], np.ndarray], board: Board, tell: Callable[[str], None], pause: Callable[[str], object]
 ) -> list[Sighting]:
     """`pause` shows its message, and waits for the user."""
     tell("Hold the board in front of the camera. Keep it still until it is counted, then move it and tilt it:")

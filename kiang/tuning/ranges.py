@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -14,7 +13,10 @@ _LOG_RATIO = 4  # a range this wide is searched by ratio
 
 def setting_of(settings: Mapping[str, Any], name: str) -> Any:
     """By its dotted name, or None."""
-    return reduce(lambda table, key: table.get(key) if isinstance(table, dict) else None, name.split("."), settings)
+    value: Any = settings
+    for key in name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def parse_ranges(texts: Iterable[str], settings: Mapping[str, Any]) -> dict[str, BaseDistribution]:

@@ -11,10 +11,13 @@ import numpy as np
 
 from calibration.lap_trial import Aims, Runs
 from controllers.evaluation import evaluate
+from controllers.imitation.recipe import usual_recipe
+from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName
 from controllers.senses import SenseName
+from controllers.tracking.pilot import TrackingPilot
 from kiang.controller_tuning import controller, proving_ground, score
-from kiang.pilots import load_pilot
+from kiang.pilots import load_pilot, pilot_path
 from kiang.training.job import Job, Trained
 from kiang.training.recipes import chosen_recipe
 from kiang.worlds import WorldRequest, is_built_in, open_world
@@ -107,8 +110,8 @@ class Controller(Subject):
             rounds.append(score(pilot, self.world, replace(self.request, seed=_ROUNDS * self.seed + number), _EPISODES))
         return -Runs.joined(rounds).cost(Aims())
 
-    def _pilot(self, changes: Sequence[str]) -> Any:
-        return controller(self.kind, [*self.fixed, *changes], self.start and str(self.start))
+    def _pilot(self, changes: Sequence[str]) -> TrackingPilot:
+        return controller(self.kind, [*self.fixed, *changes], str(self.start) if self.start else None)
 
 
 class Learner(Subject):
@@ -121,9 +124,6 @@ class Learner(Subject):
         return is_built_in(self.world)
 
     def settings(self, changes: Sequence[str] = ()) -> dict[str, Any]:
-        from controllers.learned_pilot import LearnedPilot
-        from kiang.pilots import pilot_path
-
         start = LearnedPilot.load(pilot_path(self.start)) if self.start else None
         kind, observe = cast(LearnerName, self.kind), cast(SenseName | None, self.observe)
         return chosen_recipe("fast", None, kind, observe, start, [*self.fixed, *changes]).model_dump()
@@ -170,8 +170,6 @@ class Imitator(Subject):
     meaning = "balanced accuracy, or a clone's steering RMSE negated, on held-out frames"
 
     def settings(self, changes: Sequence[str] = ()) -> dict[str, Any]:
-        from controllers.imitation.recipe import usual_recipe
-
         return usual_recipe(self.kind, self.observe).overridden([*self.fixed, *changes]).model_dump()
 
     def usual_ranges(self) -> list[str]:

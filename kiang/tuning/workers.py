@@ -11,6 +11,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Protocol
 
+from tqdm import tqdm
+
 from kiang.tuning.trial import Outcome, Task, run_trial
 from vehicle.driving_config import split_address
 from vehicle.errors import KiangError
@@ -66,6 +68,7 @@ def _begin_work(scratch: str) -> None:
     """Ctrl-C is the search's to handle, and a worker never outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     tempfile.tempdir = scratch
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leave behind
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
