@@ -1,5 +1,6 @@
 """An actor as an ONNX graph. PyTorch's own exporter takes seconds, as long as some whole training runs."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,8 @@ def export_actor(actor: Actor) -> Graph:
         [numpy_helper.from_array(array, name) for name, array in {**weights, **graph.constants}.items()],
     )
     model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    training = actor.training
-    exported = checked(Graph(model.SerializeToString()), actor.eval(), examples)
-    actor.train(training)
-    return exported
+    # A GPU's convolutions round too coarsely to check by.
+    return checked(Graph(model.SerializeToString()), copy.deepcopy(actor).cpu().eval(), examples)
 
 
 class _Builder:

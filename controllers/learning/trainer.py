@@ -61,7 +61,7 @@ def train(
     explorer.actor.weights = apprentice.weights()
     validating: Future[tuple[LearnedPilot, dict[str, Any]]] | None = None
     validations, fresh_steps = int(budget.progress * recipe.validations), 0
-    with run, _taking_short_turns(), ThreadPoolExecutor(2) as pool:
+    with run, _taking_short_turns(world), ThreadPoolExecutor(2) as pool:
         while not budget.over:
             wanted = min(recipe.steps_per_round, (budget.steps or math.inf) - budget.steps_done)
             driving = pool.submit(drive, math.ceil(wanted / cars))
@@ -92,10 +92,10 @@ def train(
 
 
 @contextmanager
-def _taking_short_turns() -> Iterator[None]:
-    """Or a world written in Python would keep the learner waiting for 5 ms after each of its tensor operations."""
+def _taking_short_turns(world: World) -> Iterator[None]:
+    """Or a game, which is drawn in Python, would keep the learner waiting 5 ms after each tensor operation."""
     interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-4)
+    sys.setswitchinterval(1e-4 if world.info.own_commands else interval)
     try:
         yield
     finally:

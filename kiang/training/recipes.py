@@ -83,7 +83,7 @@ def chosen_recipe(
         recipe = preset(name, world, learner, observe, actions)
         if start:
             recipe = recipe.overridden(GOING_ON)
-            if name == "fast" and is_wild(start.made.get("world")):
+            if name == "fast" and is_wild(start.made.get("world")) and not recipe.policy.actions.discrete:
                 recipe = recipe.overridden(ADAPTING)
             recipe = recipe.model_copy(update={"policy": _inherited(start.shape, recipe)})
         chosen = recipe.overridden(overrides)
