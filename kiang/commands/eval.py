@@ -1,15 +1,12 @@
 """`kiang eval`: score pilots in closed loop, and compare them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from kiang.console import PATH, finite, json_option, report, say, seed_option
 from kiang.world_options import world_options
-
-if TYPE_CHECKING:
-    from kiang.scoring.comparison import Row
 
 
 @click.command("eval")
@@ -66,27 +63,26 @@ def command(
 
     trial, entries = Trial(filming=video is not None, **options), line_up(pilots, options["seed"])
     recorded = [trial.replay(path) for path in people]
-    choice, texts = {}, []
+    result: dict[str, Any] = {}
+    texts = []
     if best:
         name, pilot, candidates = trial.pick(entries)
         pilot.save(best)
-        entries, choice = [(name, pilot)], {"picked": name, "candidates": [row.as_json() for row in candidates]}
-        texts = [
-            comparison_table(choice["candidates"]),
-            f"On those validation episodes {name} is best. Saved as {best}.",
-        ]
+        entries, result = [(name, pilot)], {"picked": name, "candidates": [row.as_json() for row in candidates]}
+        texts += [comparison_table(result["candidates"]), f"{name} is best on those validation episodes: saved {best}"]
     alone = len(entries) == 1
-    if (not alone or bool(people) if baseline is None else baseline) and RANDOM not in map(str.lower, pilots):
+    if baseline is None:
+        baseline = len(entries) + len(people) > 1
+    if baseline and RANDOM not in map(str.lower, pilots):
         entries += line_up([RANDOM], trial.seed)
 
-    rows: list[Row] = [trial.drive(name, pilot) for name, pilot in entries] + recorded
-    everyone = [row.as_json() for row in rows]
-    texts.append(comparison_table(everyone) if len(rows) > 1 else describe(rows[0].results))
-    report(
-        (rows[0].results if alone else {}) | choice | ({"pilots": everyone} if len(rows) > 1 else {}),
-        "\n\n".join(texts),
-        as_json,
-    )
+    rows = [trial.drive(name, pilot) for name, pilot in entries] + recorded
+    if alone:
+        result |= rows[0].results
+    if len(rows) > 1:
+        result["pilots"] = [row.as_json() for row in rows]
+    texts.append(comparison_table(result["pilots"]) if len(rows) > 1 else describe(rows[0].results))
+    report(result, "\n\n".join(texts), as_json)
     if plot:
         plot_comparison(rows, f"{trial.world}, seed {trial.seed}", trial.shown, plot)
         say(f"Plotted in {plot}")

@@ -24,12 +24,14 @@ def film_comparison(rows: Sequence[Row], title: str, out: Path) -> None:
     """All start together. Each picture stands still when its episode ends."""
     rows = [row for row in rows if row.trace.moments]
     rate_hz, screen = rows[0].trace.rate_hz, SplitScreen(len(rows), rows[0].trace.track)
+    pilots = [number for number, row in enumerate(rows) if row.trace.car_size] or [0]
     longest = max(row.trace.moments[-1].seconds for row in rows)
     with webm(out, rate_hz) as add_frame:
         for number in tracked("Filming", range(math.ceil((longest + _HOLD_SECONDS) * rate_hz))):
             seconds = number / rate_hz
             moments = [_moment_at(row.trace.moments, seconds + 0.5 / rate_hz) for row in rows]
-            leader = int(np.argmax(np.nan_to_num([moment.progress for moment in moments], nan=-np.inf)))
+            # The leader among those still driving.
+            leader = max(pilots, key=lambda car: (round(moments[car].seconds * rate_hz), moments[car].progress))
             tiles = [_tile(row, moment) for row, moment in zip(rows, moments, strict=True)]
             add_frame(screen.frame(tiles, f"{title}   {min(seconds, longest):.1f} s", leader, moments[leader].traffic))
 

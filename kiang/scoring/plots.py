@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,11 +14,14 @@ from sim_bridge.builtin.paints import paint_of
 from sim_bridge.tracks.track import Track
 from vehicle.files import replacing
 
+_IDEAL: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.9, "label": "racing line", "zorder": 3}
+
 
 def plot_comparison(rows: Sequence[Row], title: str, episode: int, out: Path) -> None:
     bars_height = 1 + 0.32 * len(rows)
     figure = Figure(figsize=(12, bars_height + 5), layout="constrained")
-    above, below = figure.subfigures(2, 1, height_ratios=(bars_height, 5))
+    grid = figure.add_gridspec(2, 1, height_ratios=(bars_height, 5))
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     clean, laps = above.subplots(1, 2, sharey=True)
     paths, speeds = below.subplots(1, 2)
     above.suptitle(title, parse_math=False)
@@ -44,6 +48,8 @@ def _plot_results(rows: Sequence[Row], clean: Axes, laps: Axes) -> None:
             laps.scatter(times, number + jitter.uniform(-0.25, 0.25, len(times)), 12, color=colour, alpha=0.6)
             laps.vlines(np.median(times), number - 0.4, number + 0.4, "black")
     clean.set_yticks(range(len(rows)), [row.name for row in rows], parse_math=False)
+    for number, name in enumerate(clean.get_yticklabels()):
+        name.set(color=tuple(_colour(number)), weight="bold")
     clean.set(xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), ylim=(len(rows) - 0.5, -0.5))
     clean.xaxis.set_major_formatter(PercentFormatter(1))
     clean.set_title("Clean episodes", loc="left")
@@ -55,11 +61,10 @@ def _plot_episode(rows: Sequence[Row], paths: Axes, speeds: Axes) -> None:
         assert traced.trace.track
         plot_track(traced.trace.track, paths)
         if ideal := traced.ideal:
-            style = {"color": "black", "linestyle": "--", "linewidth": 0.9, "label": "racing line", "zorder": 3}
             start = int(np.argmin(np.hypot(*(ideal.points - traced.trace.moments[0].pose[:2]).T))) * ideal.closed
-            paths.plot(*ideal.points.T, **style)
+            paths.plot(*ideal.points.T, **_IDEAL)
             speeds.plot(
-                np.linspace(0, traced.trace.track.length, len(ideal.speeds)), np.roll(ideal.speeds, -start), **style
+                np.linspace(0, traced.trace.track.length, len(ideal.speeds)), np.roll(ideal.speeds, -start), **_IDEAL
             )
             speeds.legend(frameon=False, loc="lower right")
     for number, row in enumerate(rows):

@@ -49,7 +49,7 @@ def _figure(value: float | None, layout: str) -> str | None:
 
 def _table(rows: Sequence[Mapping[str, str | None]]) -> str:
     """Names to the left and figures to the right. A column with nothing in it is left out."""
-    columns = []
+    columns: list[list[str]] = []
     for heading in rows[0]:
         if any(row[heading] for row in rows):
             cells = [(row[heading] or "-").replace("|", r"\|") for row in rows]
