@@ -44,7 +44,7 @@ def main() -> None:
         for world in arguments.worlds or sorted(path.stem for path in folder.glob("worlds/*.toml")):
             truth = tomllib.loads((folder / "worlds" / f"{world}.toml").read_text())
             car, found = truth["car"], calibrate(folder, world, truth["camera"] if by == "camera" else None)
-            if found["untold"]:
+            if not found.keys() >= {"delay", "full_lock_deg", "top_speed"}:
                 print(f"{by:10}{world:14}refused: {found['untold']}")
                 continue
             gain = found["full_lock_deg"] / found["wheelbase"] / (car["full_lock_deg"] / car["wheelbase"])
@@ -53,6 +53,7 @@ def main() -> None:
                 f"steering gain {gain - 1:+.1%}, top speed {found['top_speed'] / car['top_speed'] - 1:+.1%}, "
                 f"trim {found['steering_trim'] - car['trim']:+.3f}, "
                 f"dead band {found['dead_band'] - car['dead_band']:+.3f}",
+                *(f"({name} not told)" for name in found["untold"]),
                 flush=True,
             )
 

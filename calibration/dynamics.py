@@ -192,7 +192,8 @@ def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
     (top_speed, dead_band, lag, _, slack, _), errors = result.values, result.errors
     doubt = "the throttle was too even; hold a low, a middling and a high one in turn, for a second or two each"
     found.tell(doubt, top_speed=(top_speed, errors[0], 0.07 * top_speed), dead_band=(dead_band, errors[1], 0.03))
-    found.tell(doubt, motor_lag=(min(lag + slack, 30), errors[2], 0.03 + 0.2 * lag))
+    both = np.ix_([2, 4], [2, 4])  # the two lags trade off, and only their sum is wanted
+    found.tell(doubt, motor_lag=(min(lag + slack, 30), abs(result.covariance[both].sum()) ** 0.5, 0.03 + 0.2 * lag))
 
 
 class _Held:
