@@ -16,7 +16,7 @@ from kiang.agent_view import add_agent_view
 from kiang.assembly import Drive, assemble
 from kiang.drive_console import DriveConsole, summary
 from kiang.link import add_link
-from kiang.pilots import load_pilot, pilot_path, shipped_pilots
+from kiang.pilots import load_pilot, needs_a_simulator, pilot_path, shipped_pilots
 from kiang.signals import ended_by_signals
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
@@ -119,7 +119,9 @@ def _end(drive: Drive) -> None:
 
 def _set_controls(drive: Drive, options: DriveOptions, config: CarConfig, config_path: Path) -> None:
     controls = drive.controls
-    controls.pilot_choices, controls.pilot_name = _pilot_choices(options.pilot, config_path.parent)
+    controls.pilot_choices, controls.pilot_name = _pilot_choices(
+        options.pilot, config_path.parent, controls.world.physical
+    )
     controls.save_pilot = functools.partial(_save_pilot, drive, config_path.parent / PILOT_FOLDERS[0])
     if options.mode:
         controls.safety.set_mode(options.mode)
@@ -147,10 +149,10 @@ def _save_pilot(drive: Drive, folder: Path, pilot: Pilot) -> None:
     controls.notices.tell(f"Saved {folder.name}/{path.name}")
 
 
-def _pilot_choices(given: str | None, home: Path) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
+def _pilot_choices(given: str | None, home: Path, physical: bool) -> tuple[dict[str, Callable[[], Pilot]], str | None]:
     """The pilots on offer, and the name under which the given one is among them."""
     sources: dict[str, str | Path] = {
-        **shipped_pilots(),
+        **{name: path for name, path in shipped_pilots().items() if not (physical and needs_a_simulator(path))},
         **{path.stem: path for folder in PILOT_FOLDERS for path in sorted((home / folder).glob("*.pilot"))},
     }
     name = Path(given).stem if given else None

@@ -49,6 +49,16 @@ def load_pilot(name: str | Path) -> Pilot:
     return resolve_name(KINDS[kind]).load(path, bundle)
 
 
+def needs_a_simulator(path: Path) -> bool:
+    """Told from the file's manifest, because loading a pilot is slow on a Pi."""
+    from controllers.policy_shape import PolicyShape
+
+    bundle = read_bundle(path, "pilot")
+    return (
+        kind_of(bundle) == "learned" and not PolicyShape.parse(bundle.manifest["policy"], "policy").fits_a_physical_car
+    )
+
+
 def _with_encoder(bundle: Bundle) -> Bundle:
     """A file may name the shipped encoder rather than hold a copy, as `pid` and `mpc` do."""
     if bundle.manifest.get("encoder") != "shipped":
