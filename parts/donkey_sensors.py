@@ -61,6 +61,19 @@ def _explaining(method: Callable[..., Any], part: str, name: str) -> Callable[..
 
 
 def build_sensor(sensor: SensorConfig) -> Any:
+    name, make = sensor.part.removeprefix("donkeycar.parts."), find_sensor(sensor)
+    arguments = {key: _built(value, name) for key, value in sensor.args.items()}
+    if name == "lidar.RPLidar2":  # it reads this argument from a global that only its own demo defines
+        module = sys.modules[make.__module__]
+        vars(module)["args"] = SimpleNamespace(angle_direction=arguments.get("angle_direction", module.CLOCKWISE))
+    try:
+        return make(**arguments)
+    except Exception as error:
+        raise could_not_start(f"the sensor {name}", error) from error
+
+
+def find_sensor(sensor: SensorConfig) -> Callable[..., Any]:
+    """Its class. This touches no hardware."""
     name = sensor.part.removeprefix("donkeycar.parts.")
     module_name, _, class_name = name.rpartition(".")
     if module_name not in _SENSOR_MODULES and name != _INPUT_PIN:
@@ -68,19 +81,14 @@ def build_sensor(sensor: SensorConfig) -> Any:
             f"sensors: {sensor.part} is not one of Donkeycar's sensors. Write MODULE.CLASS, such as imu.IMU; "
             f"for the module, {nearest(module_name, _SENSOR_MODULES)}"
         )
-    arguments = {key: _built(value, name) for key, value in sensor.args.items()}
     try:
         module = import_donkey_part(module_name)
-        own = {key for key, value in vars(module).items() if _is_defined_in(value, module)}
-        if class_name not in own and name != _INPUT_PIN:
-            raise KiangError(f"sensors: Donkeycar has no {name}; {nearest(class_name, own)}")
-        if name == "lidar.RPLidar2":  # it reads this argument from a global that only its own demo defines
-            vars(module)["args"] = SimpleNamespace(angle_direction=arguments.get("angle_direction", module.CLOCKWISE))
-        return getattr(module, class_name)(**arguments)
-    except KiangError:
-        raise
     except Exception as error:
         raise could_not_start(f"the sensor {name}", error) from error
+    own = {key for key, value in vars(module).items() if _is_defined_in(value, module)}
+    if class_name not in own and name != _INPUT_PIN:
+        raise KiangError(f"sensors: Donkeycar has no {name}; {nearest(class_name, own)}")
+    return getattr(module, class_name)
 
 
 def could_not_start(what: str, error: Exception) -> Exception:

@@ -31,7 +31,7 @@ SETTINGS = (
     '[phone]\nlisten = "127.0.0.1:0"\n[link]\nlisten = "127.0.0.1:0"\n'
 )
 _TOO_STRICT = "Requires-Python: <3.11\nRequires-Dist: absent\n"  # the pins are final, whatever a wheel says
-_ROOT_COMMANDS = "sudo apt-get dpkg-query raspi-config usermod getent runuser install sed sync systemctl nmcli"
+_ROOT_COMMANDS = "sudo apt-get dpkg dpkg-query raspi-config usermod getent runuser install sed sync systemctl nmcli"
 
 
 def empty_wheels(folder):

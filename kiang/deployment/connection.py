@@ -25,7 +25,7 @@ _LOADER = (
     "code.flush(); "
     'sys.path.insert(0, "/proc/self/fd/" + str(code.fileno())); '
     "from kiang.deployment.on_car.agent import serve; "
-    "serve()"
+    "serve(code.fileno())"
 )
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from kiang.console import say
 from kiang.deployment.connection import Connection
 from kiang.deployment.on_car import wire
 from kiang.deployment.on_car.access import ACCESS_FILE, Access
@@ -48,8 +47,6 @@ def deploy(
     if dry_run:
         return result
     car.ask("need_idle")
-    if system_plan and facts["root"]:
-        say("Warning: you logged in as root, so the service will run as root; deploy as an ordinary user instead")
     password = _sudo_password(car, facts["user"]) if system_plan else None
     release = shipment.release(cache)
     _send(car, {digest: shipment.parcels[digest] for digest in sorted(release.parcels - set(facts["stored"]))})

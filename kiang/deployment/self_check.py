@@ -8,6 +8,7 @@ import json
 import sys
 
 from kiang.checkup import step_ms
+from kiang.deployment.drivers import import_drivers
 from kiang.pilots import load_pilot
 from parts.actuator.donkey_drive_trains import import_donkeycar
 from parts.actuator.pca9685 import import_driver
@@ -27,6 +28,7 @@ def check(pilots: dict[str, str], config: str | None) -> dict[str, float]:
         import_picamera2()
     if settings.needs_donkeycar:
         import_donkeycar()
+        import_drivers(settings)
     return {name: step_ms(load_pilot(source), settings, name) for name, source in pilots.items()}
 
 

@@ -10,13 +10,15 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from kiang.deployment.on_car.access import Access
 from kiang.deployment.on_car.agent import RECORDINGS, is_empty_tub
 from kiang.deployment.on_car.releases import Releases
 from parts.actuator import loan
+from parts.actuator.protocol import pack_config
 from vehicle.errors import KiangError
+from vehicle.files import replacing
 
 if TYPE_CHECKING:
     from kiang.assembly import Drive
@@ -33,27 +35,38 @@ def run_service() -> None:
     attendant = Attendant()
     with loan.held_by_service():
         loan.publish(armed=False, links=None)
-        if not (lent := loan.is_wanted()):
+        if not loan.is_wanted():
             try:
                 _drive(home, attendant)
             except Exception as error:
                 if not attendant.lent:
                     loan.publish(problem=str(error) if isinstance(error, KiangError | OSError) else repr(error))
                     raise
-    if lent or attendant.lent:
-        while loan.is_wanted():
-            attendant.feed_watchdog()
-            time.sleep(loan.POLL_SECONDS)
-        _notify(f"WATCHDOG_USEC={_STARTING_MICROSECONDS}")
-        # The interpreter's path leads through `current`, so this runs the newest release on the newest car.toml.
-        os.execv(sys.executable, sys.orig_argv)
+            if attendant.lent:
+                _start_afresh()  # which frees the lock together with any device that a driver has kept open
+            return
+    loan.settings_in_use().unlink(missing_ok=True)  # the borrower may find another neutral
+    while loan.is_wanted():
+        attendant.feed_watchdog()
+        time.sleep(loan.POLL_SECONDS)
+    _start_afresh()
+
+
+def _start_afresh() -> NoReturn:
+    """The interpreter's path leads through `current`, so this runs the newest release on the newest car.toml."""
+    _notify(f"WATCHDOG_USEC={_STARTING_MICROSECONDS}")
+    os.execv(sys.executable, sys.orig_argv)
 
 
 def _drive(home: Path, attendant: "Attendant") -> None:
     from kiang.driving import DriveOptions, run_drive
     from kiang.worlds import WorldRequest
+    from vehicle.config import load_config
     from vehicle.safety import Mode
 
+    config = load_config()
+    with replacing(loan.settings_in_use()) as temporary:
+        temporary.write_text(pack_config(config), encoding="utf-8")
     releases = Releases(home)
     name = releases.history()[0]
     options = DriveOptions(
@@ -62,7 +75,7 @@ def _drive(home: Path, attendant: "Attendant") -> None:
         mode=Mode.MANUAL,  # whoever arms a car that has just been switched on must not set it off
         phone_key=Access.load(home).phone_key,
     )
-    run_drive(options, WorldRequest(), equip=attendant.join)
+    run_drive(options, WorldRequest(config=config), equip=attendant.join)
 
 
 def _new_tub(folder: Path) -> Path:

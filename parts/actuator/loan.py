@@ -46,6 +46,11 @@ def car_home() -> Path:
     return Path.home() / "kiang"
 
 
+def settings_in_use() -> Path:
+    """Those of the service's drive train. By the time that it stops, car.toml may be half edited."""
+    return _folder() / "drive-train.json"
+
+
 def make_room() -> None:
     """Until this has been called there is no service, and nothing to borrow."""
     _folder().mkdir(0o700, parents=True, exist_ok=True)

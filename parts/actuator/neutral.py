@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from parts.actuator.loan import held_by_service
+from parts.actuator.loan import held_by_service, settings_in_use
 from parts.actuator.lock import claim_car
 from parts.actuator.protocol import unpack_config
 from parts.actuator.wheels import open_at_neutral
@@ -39,14 +39,21 @@ def main(arguments: list[str]) -> None:
             write_neutral(unpack_config(arguments[1]))
     elif arguments == ["--after-service"]:
         with held_by_service():
-            main([])
+            if settings_in_use().exists():
+                _claim_and_write(unpack_config(settings_in_use().read_text(encoding="utf-8")))
+                settings_in_use().unlink()
+            else:
+                main([])
     else:
         from vehicle.config import load_config
 
-        config = load_config(Path(arguments[0]) if arguments else None)
-        claim = claim_car()
-        write_neutral(config)
-        os.close(claim)
+        _claim_and_write(load_config(Path(arguments[0]) if arguments else None))
+
+
+def _claim_and_write(config: CarConfig) -> None:
+    claim = claim_car()
+    write_neutral(config)
+    os.close(claim)
 
 
 if __name__ == "__main__":

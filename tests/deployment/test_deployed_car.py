@@ -42,6 +42,7 @@ def test_a_stock_system_becomes_a_car_that_is_ready_at_boot(pi):
     assert (pi.home / "car.toml").read_text() == SETTINGS and pi.first_result["step_ms"]["pretrained"] > 0
     with FakePhone(pi.link) as phone:
         assert not phone.status["armed"] and phone.status["mode"] == "user" and pi.car.throttle == NEUTRAL
+        assert "pretrained" in phone.status["pilots"] and not {"rays", "traffic"} & set(phone.status["pilots"])
     fed = pi.systemd.fed
     pi.car.wait_for(lambda: pi.systemd.fed > fed + 1, 60)
     car_keys, own = Keys.load(pi.home / KEY_FILE), Keys.load(laptop_keys())
@@ -131,8 +132,9 @@ def test_an_armed_car_is_left_alone(pi):
         assert "the car is armed" in said and pi.wait_until_ready() == link
 
 
-def test_commands_borrow_the_car_and_hand_it_back(pi):
+def test_commands_borrow_the_car_and_hand_it_back(pi, tmp_path, monkeypatch):
     process = pi.systemd.process
+    monkeypatch.setitem(pi.env, "HOME", str(tmp_path))  # as under sudo
     assert "No faults" in pi.kiang("doctor").communicate()[0]
     pi.wait_until_ready(after=pi.link)
     assert pi.systemd.process is process and process.poll() is None
@@ -142,11 +144,13 @@ def test_neutral_is_written_when_everything_is_killed_and_the_service_comes_back
     with FakePhone(pi.link) as phone:
         drive_off(pi, phone)
         family, runs = pi.systemd.family, len(pi.systemd.exits)
+        (pi.home / "car.toml").write_text("[half edited")
         for end in ("suspend", "kill"):
             for process in family:
                 getattr(process, end)()
     pi.car.wait_for(lambda: len(pi.systemd.exits) > runs, 60)
     last = pi.car.writes()[-1]
+    (pi.home / "car.toml").write_text(SETTINGS)
     assert last.count == NEUTRAL and last.pid not in [process.pid for process in family]
     with FakePhone(link := pi.wait_until_ready(after=pi.link)) as phone:
         assert not phone.status["armed"] and urlsplit(link).path == urlsplit(pi.link).path

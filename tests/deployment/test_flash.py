@@ -116,7 +116,7 @@ def test_the_pi_installs_the_release_once_it_has_a_user_and_the_internet(stock_p
     (pi.root / "etc/shadow").write_text("pi:!:::::::\ndriver:$y$hash:::::::\n")
     (pi.state / "offline").touch()
     assert attempt().returncode and "needs the internet" in (boot / "kiang/problem.txt").read_text()
-    (pi.state / "offline").unlink()
+    (pi.state / "offline").rename(pi.state / "interrupted")  # by a power cut, while apt was installing
     assert (done := attempt()).returncode == 0, done.stderr
 
     assert not (boot / "kiang").exists() and not (pi.state / "kiang-first-boot.service.enabled").exists()

@@ -8,14 +8,16 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from kiang.deployment import self_check
 from kiang.deployment.on_car import hotspot
 from kiang.deployment.on_car.releases import KEPT_RELEASES, Release, Releases, digest_of
 from kiang.deployment.packing import code_zip, zipped
@@ -23,6 +25,7 @@ from kiang.deployment.service import Attendant
 from kiang.deployment.wheels import SYSTEMS, pins_for
 from tests.drive_process import ROOT
 from vehicle.errors import KiangError
+from vehicle.hardware_config import DONKEY_DRIVE_TRAINS
 from vehicle.loop import Vehicle
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -100,6 +103,34 @@ def test_the_cars_pins_meet_the_projects_requirements(python, extra):
         assert version and version in wanted.specifier, f"{line}: run constraints/car.py"
     assert pins["numpy"].startswith({"3.11": "1.24.", "3.13": "2.2."}[python])  # as picamera2 was built
     assert not {"torch", "numba", "gymnasium"} & set(pins)
+
+
+def drive_train(kind):
+    return {"drive_train": {"kind": kind, "donkey": DONKEY_DRIVE_TRAINS[kind]}}
+
+
+INPUT_PIN = {"part": "pins.input_pin_by_id", "args": {"pin_id": "PIGPIO.BCM.13"}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (drive_train("DC_TWO_WHEEL"), "pip install --user rpi-lgpio"),
+        (drive_train("VESC"), "PyVESC"),
+        ({"radio": {"receiver": "pigpio_rc"}}, "--user pigpio"),
+        ({"sensors": [{"part": "imu.IMU"}]}, "mpu6050-raspberrypi"),
+        ({"sensors": [{"part": "tachometer.GpioEncoder", "args": {"gpio_pin": INPUT_PIN}}]}, "--user pigpio"),
+        ({"sensors": [{"part": "imu.IMV"}]}, "has no imu.IMV"),
+        (drive_train("MM1") | {"sensors": [{"part": "odometer.Odometer"}]}, None),
+    ],
+)
+def test_the_self_check_fails_on_a_missing_driver_without_opening_anything(settings, message, monkeypatch):
+    for name in ("import_driver", "import_donkeycar"):  # they would change this process for later tests
+        monkeypatch.setattr(self_check, name, lambda: None)
+    for module in ("RPi.GPIO", "pyvesc", "pigpio", "mpu6050"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(KiangError, match=message) if message else nullcontext():
+        self_check.check({}, tomlkit.dumps(settings | {"camera": {"source": "usb"}}))
 
 
 def test_an_installed_kiang_sends_the_same_code_as_its_checkout(tmp_path):

@@ -48,6 +48,18 @@ def test_sudo_may_want_a_password_and_login_scripts_may_chatter(stock_pi):
         assert [car.ask("sudo_accepts", password=word) for word in ("wrong", "it's $ecret")] == [False, True]
 
 
+def test_whoever_logs_in_as_root_deploys_as_the_first_ordinary_user(stock_pi, capfd):
+    etc = stock_pi.root / "etc"
+    etc.mkdir()
+    (stock_pi.user_home / ".bashrc").write_text("export LOGNAME=root HOME=/absent\n")
+    (etc / "passwd").write_text(f"root:x:0:0::/absent:/bin/sh\ndriver:x:1000:1000::{stock_pi.user_home}:/bin/sh\n")
+    (etc / "shadow").write_text("root:$y$hash:::::::\ndriver:!:::::::\n")
+    assert "could not be used" in refusal("deploy", DESTINATION) and "does not run as root" in capfd.readouterr().err
+    (etc / "shadow").write_text("root:$y$hash:::::::\ndriver:$y$hash:::::::\n")
+    assert "run the service as driver" in succeed("deploy", DESTINATION, "--dry-run")["plan"]
+    assert "acting as driver" in capfd.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("destination", "arguments"),
     [

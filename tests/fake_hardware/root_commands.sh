@@ -11,7 +11,10 @@ case "$name $*" in
     read -r password
     [ "$password" = "$(cat "$state/password")" ] || { echo "sudo: 1 incorrect password attempt" >&2; exit 1; }
     shift 3 ;;
+"sudo -H -u "*) shift 3; HOME=$FAKE_ROOT/home/driver exec "$@" ;;
+"dpkg --configure -a") rm -f "$state/interrupted" ;;
 "apt-get "*)
+    [ -e "$state/interrupted" ] && { echo "E: dpkg was interrupted" >&2; exit 100; }
     [ -e "$state/offline" ] && { echo "E: Failed to fetch the package lists" >&2; exit 100; }
     for word in "$@"; do echo "installed $word"; done >> "$state/packages" ;;
 "dpkg-query "*) cat "$state/packages" 2>/dev/null ;;
@@ -22,7 +25,10 @@ case "$name $*" in
 "sed -i "*) /bin/sed -i "$2" "$FAKE_ROOT$3" ;;
 "getent group") printf 'i2c:x:994:\nvideo:x:44:\nsudo:x:27:\n' ;;
 "getent "*) cat "$FAKE_ROOT/etc/$1" ;;
-"runuser -u "*) shift 3; exec "$@" ;;
+"runuser -u "*)
+    export LOGNAME="$2" HOME="$FAKE_ROOT/home/$2"
+    shift 3
+    exec "$@" ;;
 "systemctl is-active "*) if [ -e "$state/$2.active" ] || [ "$2" = NetworkManager ]; then echo active; else exit 3; fi ;;
 "systemctl "*)
     for unit in "$@"; do

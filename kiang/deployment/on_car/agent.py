@@ -17,7 +17,7 @@ from kiang.deployment.on_car import wire
 from kiang.deployment.on_car.access import ACCESS_FILE, Access
 from kiang.deployment.on_car.installer import CONFIG_FILE, Installer
 from kiang.deployment.on_car.releases import Release, Releases
-from kiang.deployment.on_car.system import SERVICE, System, is_on, sudo
+from kiang.deployment.on_car.system import SERVICE, System, first_user, is_on, sudo
 from parts.actuator import loan
 from vehicle.errors import KiangError
 
@@ -45,7 +45,6 @@ class Agent:
             "python": "{}.{}".format(*sys.version_info),
             "machine": platform.machine(),
             "bits": 8 * struct.calcsize("P"),
-            "root": os.getuid() == 0,
             "history": history,
             "release": asdict(self._releases.read(history[0])) if history else None,
             "stored": self._releases.stored(),
@@ -103,7 +102,7 @@ class Agent:
     def fetch(self, names: list[str]) -> None:
         for number, name in enumerate(names):
             if number % 100 == 0:
-                loan.refuse_if_armed()  # its operator needs the Wi-Fi, and its recorder the card
+                self.need_idle()  # its operator needs the Wi-Fi, and its recorder the card
             with self._listed[name].open("rb") as file:
                 stat = os.fstat(file.fileno())
                 wire.send(self._answers, answer=(stat.st_size, stat.st_mtime_ns))
@@ -119,7 +118,10 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, (Path(parent, name) for name in names if not name.startswith(".")))
 
 
-def serve() -> None:
+def serve(code: int) -> None:
+    """`code` is the descriptor of the zip that this runs from."""
+    if getpass.getuser() == "root":
+        _serve_as_first_user(code)
     requests, answers = sys.stdin.buffer, sys.stdout.buffer
     agent = Agent(requests, answers)
     with suppress(EOFError, BrokenPipeError):
@@ -132,3 +134,17 @@ def serve() -> None:
             except (KiangError, OSError) as error:
                 wire.send(answers, error=str(error) if isinstance(error, KiangError) else f"on the car: {error}")
                 return
+
+
+def _serve_as_first_user(code: int) -> None:
+    """The service runs as whoever installs it, which must never be root."""
+    try:
+        user, _ = first_user()
+    except KiangError as error:
+        sys.exit(str(error))
+    print(f"You logged in as root, so Kiang is acting as {user}", file=sys.stderr, flush=True)
+    os.fchmod(code, 0o444)
+    os.set_inheritable(code, True)
+    os.chdir("/")
+    again = f"import sys; sys.path.insert(0, {sys.path[0]!r}); from {__name__} import serve; serve({code})"
+    os.execvp("runuser", ["runuser", "-u", user, "--", sys.executable, "-I", "-c", again])

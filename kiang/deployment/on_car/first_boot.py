@@ -8,18 +8,17 @@ from pathlib import Path
 from kiang.deployment.on_car.access import ACCESS_FILE, Access
 from kiang.deployment.on_car.installer import Installer
 from kiang.deployment.on_car.releases import Release, Releases
-from kiang.deployment.on_car.system import System, output_of, sudo
+from kiang.deployment.on_car.system import System, first_user, output_of, sudo
 from parts.actuator.loan import car_home
 from vehicle.errors import KiangError
 
 ORDER, INSTALLER, UNIT = "order.json", "installer.pyz", "kiang-first-boot.service"
-_ORDINARY_USERS = range(1000, 60000)
 
 
 def as_root(folder: Path) -> None:
     """On a failure systemd tries again, and the reason is left where a laptop can read it."""
     try:
-        user, user_home = _owner()
+        user, user_home = first_user()
         home = user_home / car_home().name
         system = System(user, home, Access.parse(_order(folder)["files"][ACCESS_FILE]))
         if not Releases(home).current:
@@ -49,16 +48,6 @@ def _order(folder: Path) -> dict:
 
 def _wrong_system() -> dict:
     raise KiangError("this card was prepared for another Raspberry Pi OS; run `kiang deploy` instead")
-
-
-def _owner() -> tuple[str, Path]:
-    """The first user who can log in. The image's own `pi` cannot, until it has been renamed or given a password."""
-    passwords = dict(line.split(":")[:2] for line in output_of("getent", "shadow").splitlines())
-    for user, _, number, _, _, home, _ in (line.split(":") for line in output_of("getent", "passwd").splitlines()):
-        can_log_in = passwords.get(user, "").startswith("$") or Path(home, ".ssh/authorized_keys").exists()
-        if int(number) in _ORDINARY_USERS and can_log_in:
-            return user, Path(home)
-    raise KiangError("the Pi has no user yet; set one in Raspberry Pi Imager, or on the Pi's own screen")
 
 
 def main() -> None:

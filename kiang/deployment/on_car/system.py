@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -19,10 +20,13 @@ SERVICE = "kiang.service"
 HOTSPOT_ADDRESS = "10.42.0.1"
 _APT_PACKAGES = ("python3-picamera2", "dnsmasq-base")  # the second hands out the hotspot's addresses
 _GROUPS = {"i2c", "gpio", "video", "render", "input", "dialout"}
+_ORDINARY_USERS = range(1000, 60000)
+_HOTSPOT_FILE = "/etc/NetworkManager/system-connections/kiang-hotspot.nmconnection"
 _FILES = {
     f"/etc/systemd/system/{SERVICE}": ("644", f"templates/{SERVICE}"),
     "/etc/systemd/system/kiang-hotspot.service": ("644", "templates/kiang-hotspot.service"),
-    "/etc/NetworkManager/system-connections/kiang-hotspot.nmconnection": ("600", "templates/hotspot.nmconnection"),
+    _HOTSPOT_FILE: ("600", "templates/hotspot.nmconnection"),
+    "/etc/NetworkManager/conf.d/kiang.conf": ("644", "templates/wifi.conf"),
     "/etc/sudoers.d/kiang": ("440", "templates/sudoers"),
     "/usr/local/lib/kiang/hotspot.py": ("644", "hotspot.py"),
     "/usr/local/bin/kiang": ("755", "templates/command"),
@@ -54,6 +58,18 @@ def is_on(unit: str) -> bool:
     return state.strip() in ("active", "activating", "deactivating")
 
 
+def first_user() -> tuple[str, Path]:
+    """The first user who can log in. The image's own `pi` cannot, until it has been renamed or given a password."""
+    passwords = dict(line.split(":")[:2] for line in output_of("getent", "shadow").splitlines())
+    for user, _, number, _, _, home, _ in (line.split(":") for line in output_of("getent", "passwd").splitlines()):
+        can_log_in = passwords.get(user, "").startswith("$") or Path(home, ".ssh/authorized_keys").exists()
+        if int(number) in _ORDINARY_USERS and can_log_in:
+            return user, Path(home)
+    raise KiangError(
+        "the Pi has no user yet, and Kiang does not run as root; set one in Imager, or on the Pi's own screen"
+    )
+
+
 @dataclass(frozen=True)
 class System:
     user: str
@@ -75,7 +91,10 @@ class System:
     def prepare(self, say: Callable[[str], None]) -> None:
         if missing := _missing_packages():
             say(f"Installing {' and '.join(missing)} with apt, which takes a few minutes")
-            apt = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300")
+            unasked = ("env", "DEBIAN_FRONTEND=noninteractive")
+            apt = (*unasked, "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300")
+            with suppress(KiangError):  # after a power cut, apt refuses to run until this has; it names other trouble
+                self._sudo(*unasked, "dpkg", "--configure", "-a")
             try:
                 self._sudo(*apt, "update")
                 self._sudo(*apt, "install", "--no-install-recommends", *missing)
@@ -99,7 +118,7 @@ class System:
     def start(self, enable: bool) -> None:
         """Without `enable`, a service that its owner has disabled stays so."""
         if is_on("NetworkManager"):
-            self._sudo("nmcli", "connection", "reload")
+            self._sudo("nmcli", "connection", "load", _HOTSPOT_FILE)
         units = (SERVICE, "kiang-hotspot.service")
         if enable:
             self._sudo("systemctl", "enable", *units)
