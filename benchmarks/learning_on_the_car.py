@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -92,9 +92,9 @@ class Trial:
             resources,
         )
         timing = [] if given.real_time else ["--lockstep"]
-        self._rig = resources.enter_context(closing(Rig(PYTHON, RIG, "donkey", world, "--seconds", 3600, *timing)))
-        self._simulator = resources.enter_context(open_world(self._rig.world))
-        car = self._car = MindedCar(self._simulator, stated["track"]["width"] / 2)
+        rig = resources.enter_context(closing(Rig(PYTHON, RIG, "donkey", world, "--seconds", 3600, *timing)))
+        simulator = resources.enter_context(open_world(rig.world))
+        car = self._car = MindedCar(simulator, stated["track"]["width"] / 2)
         config = DrivingConfig().overridden([f"safety.throttle_cap={given.cap}", "link.listen=127.0.0.1:0"])
         self._drive = assemble(car, load_pilot("pretrained"), config=config, home=folder, put_back=False)
         car.safety = self._drive.controls.safety
@@ -110,8 +110,7 @@ class Trial:
         self._drive.add(self)
         with prompt_loop():
             self._drive.start()
-        self._simulator.close()
-        return self._result | {"rig_interventions": self._rig.finish()["interventions"]}
+        return self._result
 
     def run(self) -> None:
         self._drive.on = next(self._script, False) is None
@@ -154,7 +153,7 @@ class Trial:
             "clean_laps_after": len(laps),
         }
 
-    def _start_learner(self, *options: Any) -> Any:
+    def _start_learner(self, *options: Any) -> Generator[None, None, Any]:
         """The car stands until the learner's pilot has the seat. Returns when it is armed."""
         self._car.wanted = False
         options = (*options, "--seed", self._given.seed, *self._given.others)
@@ -170,11 +169,12 @@ class Trial:
         seconds = max(self._car.time - began, 1)
         self._wifi.down = seconds % DROP_OUT_EVERY >= DROP_OUT_EVERY - DROP_OUT
         cpu_seconds, carried = self._at_first
-        self._result["share_of_a_core"] = round((self._learner.cpu_seconds - cpu_seconds) / seconds, 2) or None
+        if not self._given.real_time:
+            self._result["share_of_a_core"] = round((self._learner.cpu_seconds - cpu_seconds) / seconds, 2)
         self._result["kb_per_second"] = round((self._wifi.carried - carried) / seconds / 1000)
         yield
 
-    def _let_it_drive(self, seconds: float) -> Any:
+    def _let_it_drive(self, seconds: float) -> Generator[None, None, Any]:
         """Returns the clean laps that it began and ended, and how often it was taken over."""
         car, began = self._car, self._car.time
         car.wanted = True
