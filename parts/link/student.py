@@ -1,6 +1,7 @@
 """The pilot that a laptop is teaching, and what the car notes of its driving."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from controllers.learning.recipe import Recipe
 from parts.link.log import MomentLog
 from parts.link.protocol import Terms
 from srl.encoder import Encoder
+from srl.graph import Graph
 from vehicle.episodes import Step
 from vehicle.pilot import Percept
 from vehicle.safety import Mode, Safety
@@ -30,7 +32,8 @@ class Student(Explorer):
         self._in_episode, self._speed, self._time = False, 0.0, math.inf
         noise_seconds = max(terms.noise_seconds, _LEAST_NOISE_SECONDS) * world.rate_hz / shape.rate_hz
         recipe = Recipe(critic_sees="inputs", capped_share=0, mirror=terms.mirror, noise_seconds=noise_seconds)
-        super().__init__(LearnedPilot(shape, encoder, self.plain_actor, {}), recipe, terms.seed)
+        actor = cast(Graph, self.plain_actor)  # it is only ever called, and never saved
+        super().__init__(LearnedPilot(shape, encoder, actor, {}), recipe, terms.seed)
         self.start(world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
