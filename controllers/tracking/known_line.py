@@ -16,6 +16,7 @@ _SECONDS_AHEAD = 1.5  # at top speed
 _WAYPOINTS = np.linspace(0, 1, 32)
 _SEARCH = np.arange(-15, 46)  # points about the last nearest one
 _AGREEMENT = 0.3  # half widths
+_JOINING, _SLACK = 8.0, 1.3  # times the room
 _MOST_POINTS = 1_000_000
 
 
@@ -47,6 +48,7 @@ class LineFollower:
         self._spacing = float(path.segment_lengths(rows[:, :2], line.closed).mean())
         self._ahead = _WAYPOINTS * min(_SECONDS_AHEAD * world.car.top_speed / self._spacing, len(rows) / 2)
         self._nearest, self._following = np.zeros(world.cars, int), np.zeros(world.cars, bool)
+        self._place, self._aside = np.zeros(world.cars, complex), np.zeros(world.cars)
         self._started = self._warned = False
 
     def lane(self, observation: Observation, otherwise: Lane) -> Lane:
@@ -70,8 +72,15 @@ class LineFollower:
         beyond = wanted % 1 if self._line.closed else wanted - before
         middle = self._tangents[before] + self._tangents[self._index(before + 1)]
         waypoints = self._points[before] + beyond * self._spacing * middle / np.abs(middle)
-        room = 2 * np.maximum(0.8 * self._line.room, np.abs(relative.imag))  # a car that is far off rejoins gently
-        line = Lane.through((waypoints - place[:, None]) / facing[:, None], room[:, None])
+        # A car that starts away from the line is led onto it gently.
+        moved, self._place = np.abs(place - self._place), place
+        joining = _JOINING * self._line.room
+        self._aside = np.where(first, relative.imag, self._aside * np.exp(-moved / joining))
+        waypoints += (
+            1j * middle / np.abs(middle) * self._aside[:, None] * np.exp(-self._ahead * self._spacing / joining)
+        )
+        room = np.full((len(place), 1), _SLACK * self._line.room)
+        line = Lane.through((waypoints - place[:, None]) / facing[:, None], room)
         if observation.lane is not None:
             ahead = otherwise.at(np.minimum(otherwise.length, line.length / 2))[0]
             agrees &= np.abs(line.points - ahead).min(axis=1) < (1 + _AGREEMENT) * observation.need("half_width")

@@ -13,6 +13,7 @@ from vehicle.world import STEERING, THROTTLE
 _SLIP, _UNDERSTEER = 0.07, 0.025  # radians of slip at the rear, and more at the front, when cornering at the limit
 _TRACTION = 0.8  # share of the grip that driving or braking can take
 _COASTING = 2.0  # an ESC freewheels, so the car slows this many times more gently than it speeds up
+_PRIOR_TURN, _REMEMBERED_TURN, _MOST_GAIN_ERROR = 0.3, 6.0, 0.3  # radians, radians, and a share
 _BEAT = 0.05
 _LONGEST_LEAD = 0.4  # beyond the car's own delay and servo
 
@@ -25,6 +26,8 @@ class CarModel:
         self.grip = car.grip * GRAVITY
         self._lock = math.radians(car.full_lock_deg)
         self.longest_latency = car.delay + car.servo_lag + _LONGEST_LEAD
+        self.steering_gain: np.ndarray | float = 1.0
+        """How much more sharply each car has been seen to turn than its measurements say."""
 
     def tightest_curve(self, speed: np.ndarray) -> np.ndarray:
         """The curvature at full lock, if the tyres held."""
@@ -71,7 +74,7 @@ class CarModel:
         return np.sign(effort) * car.dead_band + effort * (1 - car.dead_band)
 
     def _length(self, speed: np.ndarray) -> np.ndarray:
-        return self.car.wheelbase + speed**2 * (_UNDERSTEER / self.grip)
+        return (self.car.wheelbase + speed**2 * (_UNDERSTEER / self.grip)) / self.steering_gain
 
     @property
     def _coasting_lag(self) -> float:
@@ -130,3 +133,20 @@ class Reckoner:
         nearness = np.maximum(1 - abs(car.delay + car.servo_lag - self._ages) / _BEAT, 0)
         present = (nearness * curvatures).sum(axis=1, keepdims=True)
         return Forecast(place, headings[:, -1:], speed, model.curvature(applied[:, STEERING, None], speed), present)
+
+
+class SteeringGauge:
+    """Keeps the model's `steering_gain` at the ratio of the turns that the car made to those that were asked of it."""
+
+    def __init__(self, model: CarModel, cars: int) -> None:
+        self._model = model
+        self._heading, self._made, self._asked = np.zeros((3, cars, 1))
+
+    def watch(self, heading: np.ndarray, first: np.ndarray, car: Forecast, elapsed: np.ndarray) -> None:
+        asked = car.present_curvature / self._model.steering_gain * car.speed * elapsed
+        made, self._heading = np.angle(np.exp(1j * (heading - self._heading))), heading
+        kept = np.exp(-np.abs(asked) / _REMEMBERED_TURN)
+        self._made = (kept * self._made + made * np.sign(asked)) * ~first
+        self._asked = (kept * self._asked + np.abs(asked)) * ~first
+        ratio = (self._made + _PRIOR_TURN) / (self._asked + _PRIOR_TURN)
+        self._model.steering_gain = ratio.clip(1 - _MOST_GAIN_ERROR, 1 + _MOST_GAIN_ERROR)

@@ -10,7 +10,7 @@ from pydantic import Field
 from controllers.tracking.gains import Gains, TrackingSettings
 from controllers.tracking.known_line import KnownLine, LineFollower
 from controllers.tracking.lane import Lane
-from controllers.tracking.model import Forecast
+from controllers.tracking.model import Forecast, SteeringGauge
 from controllers.tracking.mpc_problem import STAGES, Problem, predict, solve
 from controllers.tracking.pilot import Situation, TrackingPilot
 from vehicle.bundle import Bundle
@@ -49,14 +49,14 @@ class MpcGains(Gains):
 class MpcSettings(TrackingSettings):
     telemetry: MpcGains = MpcGains(cornering=0.85)
     camera: MpcGains = MpcGains(
-        top_speed=0.76,
+        top_speed=0.78,
         cornering=0.7,
         braking=0.37,
         caution=0.3,
         edge=8,
         heading=0.36,
         steering_rate=0.12,
-        grip_limit=0.52,
+        grip_limit=0.62,
     )
     offset: MpcGains = MpcGains(top_speed=0.6)
     deadline: float = Field(0.03, gt=0, le=1)
@@ -90,6 +90,7 @@ class MpcPilot(TrackingPilot):
         self.counts = {"failed_solves": 0, "late_solves": 0}
         self._path = np.zeros(STAGES, complex)
         self._follower = LineFollower(self.line, world) if self.line else None
+        self._gauge = SteeringGauge(self._model, world.cars)
         self._plan, self._step = np.zeros((world.cars, 2 * STAGES)), np.full((world.cars, 1), _LONGEST_STEP)
         self._cold = np.ones((world.cars, 1), bool)
         self._last_curvature = np.zeros((world.cars, 1))
@@ -104,7 +105,11 @@ class MpcPilot(TrackingPilot):
         self, observation: Observation, percept: Percept | None, car: Forecast, elapsed: np.ndarray, gains: Gains
     ) -> Lane:
         lane = super()._lane(observation, percept, car, elapsed, gains)
-        return self._follower.lane(observation, lane) if self._follower else lane
+        if not self._follower:
+            return lane
+        if observation.pose is not None:  # a line by the lane's edge leaves no room for a wrong steering gain
+            self._gauge.watch(observation.pose[:, 2:], observation.first[:, None], car, elapsed)
+        return self._follower.lane(observation, lane)
 
     def _control(self, situation: Situation, gains: MpcGains) -> tuple[np.ndarray, np.ndarray]:
         car, model = situation.car, self._model

@@ -6,7 +6,7 @@ import click
 
 from kiang.console import PATH, finite, json_option, report
 
-_FOLLOWING_MARGIN = 0.35  # of the half width
+_FOLLOWING_MARGIN = 0.5  # of the half width
 
 
 @click.command("line")

@@ -119,16 +119,16 @@ def test_a_mistake_is_named_and_nothing_is_written(run, tmp_path, line, words):
 
 
 def test_mpc_is_quicker_on_the_racing_line_and_leaves_it_on_another_track(run, caplog):
-    result = run("line hairpins --pilot line.pilot --csv line.csv")
-    assert result["lap_time"] < result["centre_lap_time"] and cv2.imread("hairpins-line.png").std() > 10
+    result = run("line circuit --pilot line.pilot --csv line.csv")
+    assert result["lap_time"] < result["centre_lap_time"] and cv2.imread("circuit-line.png").std() > 10
     assert np.loadtxt("line.csv", delimiter=",", skiprows=1)[:, 4].max() == Car().top_speed
 
     def drive(pilot, track):
         return drive_once(Simulator(track, cars=3, frames=False), kiang.load_pilot(pilot), 7)
 
-    on_line = drive("line.pilot", "hairpins")
-    assert not on_line.failed.any() and on_line.speed.mean() > drive("mpc", "hairpins").speed.mean() and not caplog.text
-    assert not drive("line.pilot", "kidney").failed.any() and "not on the track" in caplog.text
+    on_line = drive("line.pilot", "circuit")
+    assert not on_line.failed.any() and on_line.speed.mean() > drive("mpc", "circuit").speed.mean() and not caplog.text
+    assert not drive("line.pilot", "oval").failed.any() and "not on the track" in caplog.text
 
 
 @pytest.mark.parametrize(("kind", "mph"), [("pid", 65), ("mpc", 90)])
