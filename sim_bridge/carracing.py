@@ -112,6 +112,7 @@ class _Game:
         self.to_place = True
 
     def place(self, seed: int) -> None:
+        self.env.skipping = False
         frame = self.env.reset(seed=seed)[0]
         self._line = CentreLine(np.array(self.env.track)[:, 2:], closed=True)
         self._along = self._line.locate(self._pose()).along
@@ -123,7 +124,8 @@ class _Game:
         if self._over:  # its last frame has now been answered, and the next game is on a new track
             self.to_place = True
             return
-        for _ in range(self._frame_skip):
+        for still_to_come in reversed(range(self._frame_skip)):
+            self.env.skipping = still_to_come > 0
             frame, reward, self._over, _, info = self.env.step(action)
             self._steps, self._score = self._steps + 1, self._score + reward
             if self._over:
@@ -134,7 +136,7 @@ class _Game:
         hull = self.env.car.hull
         return hull.position[0], hull.position[1], wrapped(hull.angle + math.pi / 2)
 
-    def _look(self, frame: np.ndarray | None, finished: bool) -> None:
+    def _look(self, frame: np.ndarray, finished: bool) -> None:
         pose, (vx, vy) = self._pose(), self.env.car.hull.linearVelocity
         place = self._line.locate(pose)
         self._progress += math.remainder(place.along - self._along, self._line.length)
@@ -142,7 +144,7 @@ class _Game:
         self._strayed |= abs(place.offset) > self._half_width
         self.fields = {
             "first": self._steps == 0,
-            "frame": self.env.frame() if frame is None else frame,
+            "frame": frame,
             "speed": vx * math.cos(pose[2]) + vy * math.sin(pose[2]),
             "pose": pose,
             "offset": place.offset,

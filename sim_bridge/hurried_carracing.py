@@ -10,15 +10,16 @@ _LARGEST_SHAPE = math.sqrt(2) * stock.GRASS_DIM
 
 
 class HurriedCarRacing(stock.CarRacing):
-    """Its `step` draws nothing. `frame` does, and leaves out what is off the screen."""
+    """It leaves out what is off the screen."""
 
-    def frame(self) -> Any:
+    skipping = False
+    """While this is set, `step` draws nothing unless the game is over."""
+
+    def _render(self, mode: str) -> Any:
         assert self.car
-        self._position = tuple(self.car.hull.position)
-        return super()._render("state_pixels")
-
-    def _render(self, mode: str) -> None:
-        """`step` calls this for every frame."""
+        x, y = self._position = tuple(self.car.hull.position)
+        ending = self.new_lap or self.tile_visited_count == len(self.track) or max(abs(x), abs(y)) > stock.PLAYFIELD
+        return super()._render(mode) if ending or not self.skipping else None
 
     def _draw_colored_polygon(
         self, surface: Any, poly: Any, color: Any, zoom: float, translation: Any, angle: float, clip: bool = True

@@ -56,6 +56,11 @@ _PRESETS = {
     "fast ddpg": """
         steps=80000 validations=2 policy.actions.min_throttle=0.35 policy.actions.max_throttle=0.7
         ddpg.updates_per_step=0.05 ddpg.gamma=0.93 ddpg.polyak=0.05 ddpg.smoothness=0.1""",
+    "fast * pixels": """
+        policy.pixels.channels=16,24 policy.pixels.kernels=4,3 policy.pixels.strides=4,2 sac.batch_size=64
+        ddpg.batch_size=64 dqn.batch_size=64 dqn.learning_rate=1e-3 ppo.learning_rate=7e-4 ppo.epochs=3""",
+    "fast dqn pixels": "mirror=true dqn.updates_per_step=0.06 dqn.gamma=0.9 reward.crash=10 reward.steering_change=0",
+    "fast ddpg pixels": "ddpg.updates_per_step=0.08 ddpg.actor_pace=0.3 reward.steering_change=0.3",
     "frugal": """
         steps=6000 cars=1 steps_per_round=8 noise_seconds=0.2 capped_share=0 critic_sees=telemetry mirror=true
         validations=2 validation_episodes=4 episode.max_seconds=30 reward.crash=2 reward.steering_change=0.3
@@ -70,7 +75,7 @@ _PRESETS = {
         ddpg.caution=15 ddpg.polyak=0.02""",
     "frugal ddpg pixels": """
         ddpg.batch_size=32 ddpg.updates_per_step=0.5 ddpg.critic_latent=false ddpg.actor_pace=0.1
-        ddpg.critic_warm_up=600""",
+        ddpg.critic_warm_up=600 ddpg.loyalty=3 ddpg.last_loyalty=2""",
     "frugal * * buckets": "policy.actions.max_throttle=0.5",
     "frugal ppo": """
         steps=20000 noise_seconds=0.1 reward.crash=5 policy.actions.min_throttle=0.4 policy.actions.max_throttle=0.6
