@@ -61,6 +61,8 @@ class Logbook:
 
     def __init__(self, seconds: float, done: Callable[[], None]) -> None:
         self.seconds = 0.0
+        self.extra_trim: Callable[[], float] = lambda: 0.0
+        """How far the driver has trimmed since the start. It counts as steering, so the fit is for the first trim."""
         self._wanted, self._done = seconds, done
         self._rows: list[tuple[float, bool, tuple[float, float]]] = []
         self._speeds: list[float] = []
@@ -82,7 +84,7 @@ class Logbook:
             return
         first, self._broken = self._broken or bool(observation.first[0]), False
         self.seconds += 0 if first else now - self._rows[-1][0]
-        self._rows.append((now, first, (steering, throttle)))
+        self._rows.append((now, first, (steering + self.extra_trim(), throttle)))
         if observation.speed is not None:
             self._speeds.append(observation.speed[0])
         if observation.pose is not None:

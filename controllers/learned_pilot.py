@@ -1,5 +1,6 @@
 """A learned pilot and its file. The same code makes its commands in training and on the car."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,7 @@ class LearnedPilot(StoredPilot):
                 f"this pilot needs a simulator's {lacking}; a car needs one that observes latent or pixels"
             )
         shape, actions, self._world = self.shape, self.shape.actions, world
-        learned = shape.car or world.car
+        learned, world = shape.car or world.car, replace(world, measured=world.measured - set(shape.unmeasured))
         self._translation = Translation(learned, world)
         # Translation makes whatever was measured behave as it did on the car that it learned on.
         self._car = world.car.model_copy(update=learned.model_dump(include=set(world.measured)))
@@ -66,9 +67,10 @@ class LearnedPilot(StoredPilot):
         return self.sense.perceive(observation, self._world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
-        applied = self._translation.from_car(applied)
-        commands = self._translation.onto_car(self.drive(observation, percept, applied))
-        return self.look_out(commands, observation, percept, applied)
+        as_learned = self._translation.from_car(applied)
+        commands = self._translation.onto_car(self.drive(observation, percept, as_learned))
+        # By the greater throttle, so that a wrong measurement cannot hide a stalled motor.
+        return self.look_out(commands, observation, percept, np.maximum(applied, as_learned))
 
     def look_out(
         self, commands: np.ndarray, observation: Observation, percept: Percept | None, applied: np.ndarray

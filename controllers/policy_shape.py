@@ -41,6 +41,8 @@ class PolicyShape(Settings):
     """It decides once a control period, however often frames come, having learned with frames skipped."""
     car: Car | None = Car()
     """The nominal car that it learned on. Training takes it from the world. With none, commands are not translated."""
+    unmeasured: tuple[str, ...] = ()
+    """The settings of a physical car that it learned by driving. Measuring them later changes no command."""
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:

@@ -8,6 +8,7 @@ from vehicle.car import Car
 from vehicle.world import STEERING, THROTTLE, WorldInfo
 
 _SAME_CLASS = 3.0  # cars whose wheelbases differ by more than this are scale models of each other
+_MOST_THROTTLE_GAIN = 2.0  # a top speed that is stated far too low must not turn every command into full throttle
 
 
 class Translation:
@@ -25,7 +26,7 @@ class Translation:
         if world.measured & {"full_lock_deg", "wheelbase"}:
             self._steering = _tightest_curve(learned) / _tightest_curve(world.car) / scale
         if "top_speed" in world.measured:
-            self._throttle = learned.top_speed / car.top_speed * scale
+            self._throttle = min(learned.top_speed / car.top_speed * scale, _MOST_THROTTLE_GAIN)
         self._dead_bands = learned.dead_band, car.dead_band
         self._needed = car.model_dump() != learned.model_dump() or self._steering != 1
 

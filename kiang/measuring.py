@@ -98,11 +98,12 @@ def calibrate_dynamics(
 ) -> Measured:
     """What the drive cannot tell is left as it was. If that is everything, it is an error."""
     found = measure_dynamics(log, camera, car, wheelbase)
-    write_fit_plot(plot, log, found.curves)
     settings = found.settings
-    if not settings.keys() - {"wheelbase"}:
+    if told := settings.keys() - {"wheelbase"}:
+        save_measurements(path, {"dynamics": settings})  # first, as a plot that cannot be written must not lose them
+    write_fit_plot(plot, log, found.curves)
+    if not told:
         raise KiangError("\n".join(["this drive tells nothing, so nothing was saved", *_doubts(found), f"See {plot}."]))
-    save_measurements(path, {"dynamics": settings})
     sources = {"speed_from": found.motion.speed_from, "turning_from": found.motion.turning_from}
     result = settings | sources | {"steering_gain": found.steering_gain, "errors": found.errors}
     lines = [

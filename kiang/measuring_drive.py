@@ -40,6 +40,9 @@ def guided_drive(options: DriveOptions, request: WorldRequest, seconds: float) -
         if controls.world.physical or not prober:
             controls.notices.tell((_BY_PILOT if prober else _BY_HAND).format(seconds=seconds))
         controls.save_trim = None  # the measurement holds for the trim that is in the file
+        if wheels := controls.wheels:
+            trim = wheels.steering_trim
+            logbook.extra_trim = lambda: wheels.steering_trim - trim
         drive.add(logbook, [channels.OBSERVATION, channels.STEERING, channels.THROTTLE])
 
     attended = not prober or options.world.lower() == "car"

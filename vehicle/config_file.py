@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -68,6 +69,8 @@ def _save(path: Path, text: str) -> CarConfig:
     config = parse_config(text, path)
     with replacing(path.resolve()) as temporary:
         temporary.write_text(text, encoding="utf-8")
+        if path.exists():
+            shutil.copymode(path, temporary)
     return config
 
 

@@ -58,8 +58,8 @@ def _calibrate_pulses(table: str, path: Path, as_json: bool) -> None:
     summary = ", ".join(f"{name} {value}" for name, value in found.items() if value is not None)
     outdated = sorted(config.measured & _MEASURED_WITH[table])
     save_measurements(path, {table: found, "dynamics": dict.fromkeys(outdated)})
-    if outdated:
-        summary += f"\nRemoved {', '.join(outdated)}, which held for the old pulses; run `kiang calibrate dynamics`."
+    if removed := ", ".join(f"{name} = {getattr(config.dynamics, name):g}" for name in outdated):
+        summary += f"\nRemoved {removed}, which held for the old pulses; run `kiang calibrate dynamics`."
     report(found, f"Saved to [{table}] in {path}: {summary}", as_json)
 
 
@@ -136,34 +136,40 @@ def dynamics(
         raise click.UsageError("give a recording or the options of a guided drive, not both")
     if by_hand and driving["pilot"]:
         raise click.UsageError("give --by-hand or --pilot, not both")
-    if plot and plot.suffix.lower() != ".png":
-        raise click.UsageError("--plot needs a name that ends in .png")
 
     from dataclasses import replace
 
     from kiang.measuring import calibrate_dynamics, known_camera, recorded_camera
+    from kiang.outputs import check_output
     from vehicle.config import DEFAULT_PATH
 
     named, path, world = path, path or DEFAULT_PATH, world or "car"
-    config = _config_so_far(path)
+    config, plot = _config_so_far(path), plot or path.with_name(f"{path.stem}-dynamics.png")
+    check_output(plot, [".png"])
+
+    def refuse_for_a_physical_car(source: str) -> None:
+        if config.calibrated and not named:
+            raise KiangError(f"{path} describes a physical car, and {source}; name the file to save in with --config")
+
     if recording:
         from calibration.drive_log import log_of
         from parts.recordings.reader import open_recording
 
         opened = open_recording(recording)
         log = log_of(opened)
+        if log.speed is not None:
+            refuse_for_a_physical_car(f"{recording} has telemetry, as a simulator's recording does")
         lens, car = recorded_camera(config, opened, log), config.dynamics
     else:
         from kiang.driving import DriveOptions
         from kiang.measuring_drive import guided_drive
         from vehicle.safety import Mode
 
-        if world.lower() != "car" and config.calibrated and not named:
-            raise KiangError(f"{path} describes a physical car; save a simulator's in another file, with --config")
+        if world.lower() != "car":
+            refuse_for_a_physical_car(f"{world} is not that car")
         options = DriveOptions(world, mode=Mode.MANUAL if by_hand else None, **driving)
         log, info = guided_drive(options, replace(request, config=config, config_path=path), seconds)
         lens, car = known_camera(config, info.camera), info.car
-    plot = plot or path.with_name(f"{path.stem}-dynamics.png")
     report(*calibrate_dynamics(config, path, log, lens, car, wheelbase, plot), as_json)
 
 

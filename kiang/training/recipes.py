@@ -13,6 +13,7 @@ from controllers.senses import SenseName
 from kiang.training.job import is_wild
 from kiang.training.presets import ADAPTING, AMONG_TRAFFIC, GOING_ON, ON_THE_CAR, PASSING, preset_settings
 from sim_bridge.rewards import RewardSettings
+from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
 from vehicle.world import NEAREST_CARS, WorldInfo
@@ -96,6 +97,9 @@ def chosen_recipe(
     recipe = layered(recipe.policy.observe, recipe.policy.actions.kind)
     if recipe.learner != learner:
         raise KiangError(f"--set cannot change the learner; run `kiang train {recipe.learner}`")
+    if world and world.physical:
+        unmeasured = tuple(sorted({*recipe.policy.unmeasured, *(set(Car.model_fields) - world.measured)}))
+        recipe = recipe.model_copy(update={"policy": recipe.policy.model_copy(update={"unmeasured": unmeasured})})
     if start and name in ON_THE_CAR:  # from the first frame, it must drive as it does when deployed
         return recipe
     return recipe.model_copy(update={"policy": _in_world(recipe.policy, world)}) if world else recipe
@@ -129,7 +133,7 @@ def _in_world(policy: PolicyShape, world: WorldInfo) -> PolicyShape:
             raise KiangError(f"{world.name} has no actions of its own; choose buckets, incremental or grid")
         actions = actions.model_copy(update={"own": world.own_commands})
     fixed = {"rate_hz": world.rate_hz, "car": world.car, "holds": world.frame_skip > 1, "actions": actions}
-    return policy.model_copy(update=fixed)
+    return policy.model_copy(update=fixed if world.physical else fixed | {"unmeasured": ()})
 
 
 def _in_seconds(recipe: PilotRecipe, world: WorldInfo) -> PilotRecipe:

@@ -12,6 +12,7 @@ from calibration.floor_motion import looks_cropped
 from calibration.guided_drive import Logbook, Prober
 from kiang import assemble, load_pilot
 from kiang.cli import main
+from kiang.training.recipes import chosen_recipe
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
 from parts.recordings.reader import open_recording
@@ -20,6 +21,7 @@ from sim_bridge.builtin.variety import Variety
 from tests.fake_car import CALIBRATED
 from vehicle.car import Car
 from vehicle.config import load_config
+from vehicle.world import WorldInfo
 
 
 def calibrate(*arguments):
@@ -59,7 +61,22 @@ def test_a_simulator_is_not_saved_over_a_physical_car(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "car.toml").write_text(CALIBRATED)
     assert "--config" in calibrate("--world", "sim").stderr
+    with open_world("sim:oval") as world:
+        assemble(world, load_pilot("pretrained"), record=tmp_path / "tub").start(0.2)
+    assert "has telemetry" in calibrate("tub").stderr
     assert (tmp_path / "car.toml").read_text() == CALIBRATED
+
+
+def test_measuring_a_car_later_changes_nothing_for_a_pilot_that_learned_on_it():
+    pilot, car = load_pilot("pretrained"), Car(dead_band=0.3, top_speed=2, steering_trim=0.2)
+    pilot.shape = chosen_recipe("polish", WorldInfo("link", physical=True), "sac", None, pilot, ()).policy
+    with open_world("sim:oval") as world:
+        seen, commands = world.observe(), []
+    for info in (WorldInfo("car"), WorldInfo("car", car=car, measured=frozenset(car.model_fields_set))):
+        pilot.start(info)
+        commands.append(pilot.step(seen, np.zeros((1, 2), np.float32)).tolist())
+    assert commands[0] == commands[1]
+    assert not chosen_recipe("fast", world.info, "sac", None, pilot, ()).policy.unmeasured
 
 
 def test_measurements_let_pretrained_drive_a_car_with_trim_and_a_dead_band():
