@@ -93,7 +93,7 @@ def _ranges(subject: Subject, asked: Sequence[str]) -> dict[str, BaseDistributio
             except KiangError as error:
                 raise KiangError(str(error).replace("--set", "--search", 1)) from None
     if not ranges.keys() - fixed:
-        raise KiangError("--set leaves nothing to search; name something with --search")
+        raise KiangError("--set or --preset leaves nothing to search; name something with --search")
     return {name: values for name, values in ranges.items() if name not in fixed}
 
 
@@ -167,7 +167,7 @@ def _save(subject: Subject, study: Study, path: Path) -> dict[str, Any]:
     comment = f"From `kiang tune {subject.kind}`"
     comment += "." if subject.data else f" in {short_name(without_address(subject.world))}."
     length = [f"steps={subject.steps}"] if subject.steps and not subject.data else []
-    preset = Preset.of(subject.kind, subject.observe, [*length, *subject.fixed, *changes])
+    preset = Preset.of(subject.kind, subject.observe, [*subject.fixed, *length, *changes])
     preset.write(path, f"{comment} The best of {len(study.finished)} trials scored {best.value:.4g}.")
     if left_out := [assignment for assignment in (*subject.fixed, *changes) if runs_code(assignment)]:
         say(f"A preset may not name a Python file, so give this beside it: --set {left_out[0]}")

@@ -12,6 +12,7 @@ from kiang.tuning.trial import Outcome
 from vehicle.errors import KiangError
 
 VERSION = 1
+_NAME = "tune"
 _RANDOM_TRIALS = 6
 
 
@@ -24,16 +25,19 @@ class Study:
         try:
             storage = optuna.storages.RDBStorage("sqlite://", {"creator": lambda: sqlite3.connect(path)})
             self._study = optuna.create_study(
-                storage=storage, study_name="tune", direction="maximize", load_if_exists=True
+                storage=storage, study_name=_NAME, direction="maximize", load_if_exists=True
             )
         except Exception as error:  # SQLAlchemy, Alembic and Optuna each have their own
             raise KiangError(f"cannot read {path} ({type(error).__name__}); add --fresh to discard it") from error
         plan, earlier = plan | {"version": VERSION}, self._study.user_attrs.get("plan")
-        if self.finished and (changed := [name for name in plan if (earlier or {}).get(name) != plan[name]]):
-            raise KiangError(
-                f"{path.parent} holds a search with another {', '.join(changed)}. "
-                "Repeat its command to resume it, add --fresh to discard it, or choose another --out"
-            )
+        if changed := [name for name in plan if (earlier or {}).get(name) != plan[name]]:
+            if self.finished:
+                raise KiangError(
+                    f"{path.parent} holds a search with another {', '.join(changed)}. "
+                    "Repeat its command to resume it, add --fresh to discard it, or choose another --out"
+                )
+            optuna.delete_study(study_name=_NAME, storage=storage)  # its unfinished trials are of another search
+            self._study = optuna.create_study(storage=storage, study_name=_NAME, direction="maximize")
         self._study.set_user_attr("plan", plan)
         # With the same seed, a resumed search would draw its first trials again.
         self._study.sampler = optuna.samplers.TPESampler(

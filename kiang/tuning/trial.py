@@ -1,6 +1,7 @@
 """One trial, as a worker runs it. A worker is told all that it needs, and never calls back or shares a file."""
 
 import io
+import math
 from collections.abc import Sequence
 from contextlib import chdir, nullcontext, redirect_stderr
 from pathlib import Path
@@ -39,17 +40,27 @@ def run_trial(task: Task) -> Outcome:
     trial, on_the_way = study.ask(), list[float]()
 
     def report(score: float) -> None:
-        trial.report(score, len(on_the_way))
+        trial.report(_finite(score), len(on_the_way))
         on_the_way.append(score)
         if trial.should_prune():
             raise optuna.TrialPruned
 
     try:
         with chdir(task.folder) if task.folder.is_dir() else nullcontext(), redirect_stderr(io.StringIO()):
-            return Outcome("complete", task.subject.score(task.changes, report), on_the_way)
+            return Outcome("complete", _finite(task.subject.score(task.changes, report)), on_the_way)
     except optuna.TrialPruned:
         return Outcome("pruned", on_the_way[-1], on_the_way)
     except Interrupted:
         return Outcome("lost", reason="its worker was told to stop")
     except (KiangError, OSError) as error:
         return Outcome("failed", reason=str(error))
+    except ImportError:  # the installation is at fault, and not these settings
+        raise
+    except Exception as error:  # if it ended the search, resuming would run the same trial again
+        return Outcome("failed", reason=repr(error))
+
+
+def _finite(score: float) -> float:
+    if not math.isfinite(score):
+        raise KiangError(f"its score is {score}")
+    return score

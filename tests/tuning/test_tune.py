@@ -15,6 +15,7 @@ from kiang.pilots import load_pilot
 from kiang.preset_file import Preset
 from kiang.tuning.ranges import extremes, parse_ranges
 from kiang.tuning.search import SearchOptions, _ranges, tune
+from kiang.tuning.study import Study
 from kiang.tuning.subjects import Subject, subject_of
 from kiang.tuning.trial import Task, run_trial
 from kiang.worlds import WorldRequest
@@ -44,7 +45,7 @@ class Hill(Subject):
         if (number := len(Path("trials").read_text().split())) == 3:
             os.kill(os.getpid(), signal.SIGKILL)
         if number == 5:
-            raise KiangError("it diverged")
+            raise ValueError("it diverged")
         if number == 8:
             os.kill(os.getppid(), signal.SIGINT)
             signal.pause()
@@ -55,7 +56,7 @@ class Hill(Subject):
 def test_a_search_outlives_a_dead_worker_and_ctrl_c_and_finds_the_peak(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    hill, out = Hill("pid", ("lookout=false",), 0, "sim", WorldRequest()), Path("hill.toml")
+    hill, out = Hill("pid", ("lookout=false", "steps=5"), 0, "sim", WorldRequest(), steps=9), Path("hill.toml")
     first = tune(hill, SearchOptions(out, trials=20, workers=1))
     assert (first["interrupted"], first["trials"], first["failed"]) == (True, 6, 1)
     assert Preset.read(out).settings == first["settings"]
@@ -65,12 +66,23 @@ def test_a_search_outlives_a_dead_worker_and_ctrl_c_and_finds_the_peak(tmp_path,
     assert len(tried) == 22 and tried[2] == tried[3] and tried[7] == tried[8]
     assert result["trials"] == 20 and result["pruned"] > 2 and result["untuned_score"] == pytest.approx(-0.6)
     best = Preset.read(out).settings
-    assert best == {"lookout": False, "x": pytest.approx(0.7, abs=0.05)}
+    assert best == {"lookout": False, "steps": 9, "x": pytest.approx(0.7, abs=0.05)}
     assert result["score"] == -abs(best["x"] - 0.7)
 
     with pytest.raises(KiangError, match="another --search"):
         tune(hill, SearchOptions(out, trials=21, search=["x=0:2"]))
     assert Preset.read(out).settings == best
+
+
+def test_a_score_that_is_no_number_is_a_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr(Hill, "score", lambda *_: float("nan"))
+    assert run_trial(Task(Hill("pid", (), 0, "sim", WorldRequest()), (), [], tmp_path)).state == "failed"
+
+
+def test_unfinished_trials_of_another_search_are_dropped(tmp_path):
+    for choices in ("a/b", "c/d"):
+        study = Study(tmp_path / "study.db", {"--search": choices}, parse_ranges([f"x={choices}"], {}), 0)
+        assert study.begin().params["x"] in choices
 
 
 @pytest.mark.parametrize("kind", ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", "pid", "mpc"])
