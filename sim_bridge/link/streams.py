@@ -1,5 +1,6 @@
 """The streams between a learner and its driver, where the driver is a car on the network."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -43,7 +44,7 @@ class LinkStreams:
         self._held: int | None = None
         """The serial number of the weights on the car, once it has agreed to the terms."""
         self._stage: Stage = "learning"
-        self._heard_at = time.monotonic()
+        self._heard_at = math.inf
         self._said: set[str] = set()
 
     def send(self, message: Message) -> None:
@@ -79,6 +80,7 @@ class LinkStreams:
     def _converse(self, seconds: float) -> None:
         if self._trouble:
             return
+        self._heard_at = min(self._heard_at, time.monotonic())  # a learner that is slow to start is no quiet car
         self._ask()
         if reply := self._connection.reply(seconds):
             self._take(reply)
