@@ -53,7 +53,10 @@ def encoder(
 
 def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[Any], Any]) -> None:
     @click.option(
-        "--world", default="sim", metavar="W", help="sim, sim:TRACK, donkey://..., udacity://... or carracing."
+        "--world",
+        default="sim",
+        metavar="W",
+        help="sim, sim:TRACK, donkey://..., udacity://..., carracing or link://HOST.",
     )
     @click.option(
         "--observe",
