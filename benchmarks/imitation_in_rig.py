@@ -9,6 +9,7 @@ DDPG, started from it and trained in PID mode. The rig runs in lock step, which 
 
 import argparse
 import math
+import statistics
 import subprocess
 import tempfile
 from contextlib import closing
@@ -31,11 +32,11 @@ def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> 
         pacing = UDACITY_OPTIONS * (kind == "udacity")
         kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing)
         score = rig.finish()
-    slowest = max(score["lap_times"], default=math.nan) / score["reference_lap_s"]
+    laps = [lap / score["reference_lap_s"] for lap in score["lap_times"]] or [math.nan]
     print(
         f"{label:26} {score['seconds']:.0f} s, {score['interventions']} interventions, {score['laps']} laps, "
-        f"the slowest {slowest:.2f}x the reference, {score['mean_speed']:.2f} m/s, "
-        f"steering change {score['mean_abs_steering_change']:.3f}",
+        f"median {statistics.median(laps):.2f}x the reference, slowest {max(laps):.2f}x, "
+        f"{score['mean_speed']:.2f} m/s, steering change {score['mean_abs_steering_change']:.3f}",
         flush=True,
     )
 

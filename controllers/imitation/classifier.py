@@ -10,6 +10,7 @@ from controllers.actions import Actions
 from controllers.imitation.demonstrations import Demonstrations, Examples
 from controllers.imitation.recipe import ImitationRecipe
 from controllers.imitation.training import Method
+from controllers.policy_shape import PolicyShape
 from vehicle.errors import KiangError
 from vehicle.world import STEERING, THROTTLE
 
@@ -27,22 +28,25 @@ class Classifier(Method):
         if self._actions.kind != "buckets" or self._actions.buckets != len(_SIGNS):
             raise KiangError("a classifier's actions are 3 buckets; leave their kind and number as they are")
         self._straight = _STRAIGHT_SHARE * self._actions.max_steering
-        # Someone on a keyboard, or who flicks the stick, means every touch as a turn.
-        taps = np.mean(shown.commands[shown.training, STEERING] == 0) >= _TAPPING_SHARE
+        taps = _taps(shown.commands[shown.training])
         self._threshold = (0 if taps else self._straight) if recipe.threshold is None else recipe.threshold
 
     @staticmethod
-    def suit(commands: np.ndarray, speed: np.ndarray, rate_hz: float) -> Actions:
+    def suit(policy: PolicyShape, commands: np.ndarray, speed: np.ndarray) -> PolicyShape:
         """It turns as hard as the driver did through the tightest corners, and goes at their usual pace."""
-        window = max(round(_CORNER_SECONDS * rate_hz), 1)
+        window = max(round(_CORNER_SECONDS * policy.rate_hz), 1)
         sustained = np.abs(np.convolve(commands[:, STEERING], np.ones(window) / window, "valid"))
         turn = float(np.clip(np.percentile(sustained, 99), _LEAST_TURN, 1))
         throttle = commands[np.isfinite(commands[:, THROTTLE]), THROTTLE]
         usual = float(throttle.mean().clip(0, 1)) if len(throttle) else 0.0
-        steady = Actions(kind="buckets", buckets=len(_SIGNS), max_steering=turn, max_throttle=usual)
-        if np.isnan(speed).any() or (pace := float(np.median(speed))) <= 0:
-            return steady
-        return steady.model_copy(update={"hold_speed": pace, "hold_throttle": usual or None, "max_throttle": 1.0})
+        actions = Actions(kind="buckets", buckets=len(_SIGNS), max_steering=turn, max_throttle=usual)
+        if (pace := float(np.median(speed))) > 0:
+            actions = actions.model_copy(
+                update={"hold_speed": pace, "hold_throttle": usual or None, "max_throttle": 1.0}
+            )
+        # Motion tells when a tap should end. Copied from a smooth driver, it says to turn on because it is turning.
+        pixels = policy.pixels if _taps(commands) else policy.pixels.model_copy(update={"frames": 1})
+        return policy.model_copy(update={"actions": actions, "pixels": pixels})
 
     def loss(self, outputs: Tensor, examples: Examples) -> Tensor:
         """A label lies between -1 and 1, and its weight is shared by the classes on either side."""
@@ -64,3 +68,8 @@ class Classifier(Method):
             "threshold": float(self._threshold),
             "confusion": confusion.tolist(),
         }
+
+
+def _taps(commands: np.ndarray) -> bool:
+    """Someone on a keyboard, or who flicks the stick, means every touch as a turn."""
+    return bool(np.mean(commands[:, STEERING] == 0) >= _TAPPING_SHARE)

@@ -9,6 +9,7 @@ from controllers.actions import Actions
 from controllers.imitation.demonstrations import Demonstrations, Examples
 from controllers.imitation.recipe import ImitationRecipe
 from controllers.imitation.training import Method
+from controllers.policy_shape import PolicyShape
 from vehicle.errors import KiangError
 from vehicle.world import STEERING, THROTTLE
 
@@ -23,11 +24,12 @@ class Clone(Method):
         self._usual_steering = shown.commands[shown.training, STEERING].mean()
 
     @staticmethod
-    def suit(commands: np.ndarray, speed: np.ndarray, rate_hz: float) -> Actions:
+    def suit(policy: PolicyShape, commands: np.ndarray, speed: np.ndarray) -> PolicyShape:
         """Its throttle stays within the driver's range."""
         throttle = commands[np.isfinite(commands[:, THROTTLE]), THROTTLE].clip(-1, 1)
         least, most = np.percentile(throttle, (1, 99)) if len(throttle) else (0, 0)
-        return Actions(min_throttle=float(least), max_throttle=max(float(most), 0))
+        actions = Actions(min_throttle=float(least), max_throttle=max(float(most), 0))
+        return policy.model_copy(update={"actions": actions})
 
     def loss(self, outputs: Tensor, examples: Examples) -> Tensor:
         wanted = outputs.new_tensor(examples.commands)

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from controllers.actions import Actions
 from controllers.imitation.demonstrations import Demonstrations, Examples
 from controllers.imitation.recipe import ImitationRecipe
 from controllers.learning.networks import Actor
+from controllers.policy_shape import PolicyShape
 from vehicle.budget import Budget
 from vehicle.errors import KiangError
 
@@ -31,8 +31,8 @@ class Method(ABC):
 
     @staticmethod
     @abstractmethod
-    def suit(commands: np.ndarray, speed: np.ndarray, rate_hz: float) -> Actions:
-        """What those outputs should mean, for this driver."""
+    def suit(policy: PolicyShape, commands: np.ndarray, speed: np.ndarray) -> PolicyShape:
+        """`policy`, with the actions and the sight that this driver calls for."""
 
     @abstractmethod
     def loss(self, outputs: Tensor, examples: Examples) -> Tensor: ...

@@ -53,7 +53,8 @@ class Ddpg(Learner):
         # Until the critic can be trusted it only copies its teacher, and then strays from it more and more freely.
         loss = functional.mse_loss(action, self.teacher(inputs)) if self.teacher else 0 * mean.sum()
         if self.actor_may_change:
-            loss = settings.loyalty * (1 - progress) * loss - self._critic(state, action).mean()
+            loyalty = float(np.interp(progress, (0, 1), (settings.loyalty, settings.last_loyalty)))
+            loss = loyalty * loss - self._critic(state, action).mean()
             loss = loss + settings.saturation * mean.square().mean()
             loss = loss + settings.smoothness * self.actor.steering_change(mean, inputs)
         self._actor_optimiser.descend(loss)

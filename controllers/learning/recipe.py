@@ -66,7 +66,8 @@ class DdpgSettings(ReplaySettings, CriticSettings):
     saturation: float = Field(0.003, ge=0)
     """The actor's cost for pushing against its limits, where it has no gradient to come back by."""
     loyalty: float = Field(1.0, ge=0)
-    """The actor's cost for straying from a pilot given with --from. It fades to nothing over the run."""
+    last_loyalty: float = Field(0.0, ge=0)
+    """The actor's cost for straying from a pilot given with --from falls from the first to this."""
 
 
 class DqnSettings(ReplaySettings):

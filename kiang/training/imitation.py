@@ -117,10 +117,9 @@ def _suited(policy: PolicyShape, method: type[Method], first: Recording, drives:
     """To the first recording's camera and rate, and to the driver. The commands are the recorded car's own."""
     driven = [(drive.commands[drive.driven], drive.speed[drive.driven]) for drive in drives]
     commands, speed = (np.concatenate(column) for column in zip(*driven, strict=True))
-    rate_hz = max(first.rate_hz, 1.0)
     pixels = policy.pixels.model_copy(update={"view": first.through_its_camera(policy.pixels.view)})
-    actions = method.suit(commands, speed, rate_hz)
-    return policy.model_copy(update={"pixels": pixels, "rate_hz": rate_hz, "actions": actions, "car": None})
+    policy = policy.model_copy(update={"pixels": pixels, "rate_hz": max(first.rate_hz, 1.0), "car": None})
+    return method.suit(policy, commands, speed)
 
 
 def _paced(actions: Actions, speed: float | None, throttle: float | None) -> Actions:

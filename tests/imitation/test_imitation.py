@@ -133,6 +133,12 @@ def test_the_classifier_holds_the_recorded_speed_or_blind_the_recorded_throttle(
     assert slow > right == blind == pytest.approx(THROTTLE.mean(), abs=0.01) and right > fast
 
 
+def test_only_the_classifier_of_a_driver_who_taps_sees_motion(classifier, tub, tmp_path):
+    score = train("classifier", tub, smooth := tmp_path / "smooth.pilot", 2)
+    assert score["threshold"] > 0 and load_pilot(smooth).shape.pixels.frames == 1
+    assert load_pilot(classifier[1]).shape.pixels.frames == 2
+
+
 def test_ddpg_goes_on_from_a_classifier(classifier, tmp_path):
     small = ["cars=4", "steps_per_round=32", "validations=1", "validation_episodes=1", "episode.max_seconds=1"]
     options = [word for setting in (*small, "ddpg.batch_size=16") for word in ("--set", setting)]
