@@ -5,6 +5,7 @@ python -m benchmarks.controller_calibration [pid] [mpc] [--camera]
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,13 +29,14 @@ def main() -> None:
             return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
 
         for kind in arguments.kinds:
-            started = time.perf_counter()
+            started, spent = time.perf_counter(), sum(os.times()[2:4])
             tuned = kiang("calibrate", kind, "--out", "tuned.pilot", *["--camera"] * arguments.camera)
-            seconds = time.perf_counter() - started
+            seconds, spent = time.perf_counter() - started, sum(os.times()[2:4]) - spent
             laps = kiang("eval", "tuned.pilot", "--episodes", arguments.episodes)
             runs = "{within_margin} of {episodes} within the margin at {mean_speed:.2f} m/s"
             print(
-                f"{kind}: {seconds:.0f} s, from {runs.format_map(tuned['before'])} to {runs.format_map(tuned['after'])}"
+                f"{kind}: {seconds:.0f} s ({spent:.0f} s of CPU), from {runs.format_map(tuned['before'])} "
+                f"to {runs.format_map(tuned['after'])}"
                 f"; then {laps['clean']} of {laps['episodes']} unseen loops clean at {laps['mean_speed']:.2f} m/s",
                 flush=True,
             )

@@ -21,9 +21,9 @@ from vehicle.world import World
 if TYPE_CHECKING:
     from sim_bridge.builtin.simulator import Simulator
 
-_CANDIDATES, _ROUNDS = 16, 8
-_EPISODES = {("pid", False): 32, ("mpc", False): 8, ("pid", True): 4, ("mpc", True): 3}
-"""For each candidate in a round, by kind and by whether it uses the camera: what fits in well under a minute."""
+_CANDIDATES = 16
+_WORK = {("pid", False): (8, 24), ("mpc", False): (8, 8), ("pid", True): (6, 4), ("mpc", True): (6, 3)}
+"""Rounds, and episodes for each candidate, by kind and by whether it uses the camera. They take under a minute."""
 _OUTSIDE_CANDIDATES, _OUTSIDE_ROUNDS = 6, 5
 
 
@@ -71,9 +71,10 @@ def tune_controller(
 ) -> dict[str, Any]:
     """Changes the gains that `pilot` uses in this world. Returns what `kiang calibrate pid --json` prints."""
     built_in = is_built_in(name)
-    candidates, rounds = (_CANDIDATES, _ROUNDS) if built_in else (_OUTSIDE_CANDIDATES, _OUTSIDE_ROUNDS)
+    rounds, episodes = _WORK[pilot.kind, pilot.settings.lane == "camera"]
+    candidates, rounds = (_CANDIDATES, rounds) if built_in else (_OUTSIDE_CANDIDATES, _OUTSIDE_ROUNDS)
     deeper = min(max(effort**0.5, 0.25), 16) if built_in else 1  # more effort is shared between episodes and rounds
-    episodes = max(round(_EPISODES[pilot.kind, pilot.settings.lane == "camera"] * deeper), 1)
+    episodes = max(round(episodes * deeper), 1)
     rounds = max(round(rounds * effort / deeper), 1)
     with (
         proving_ground(pilot, name, request, candidates * episodes) as (world, source),

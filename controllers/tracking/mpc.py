@@ -47,7 +47,7 @@ class MpcGains(Gains):
 
 
 class MpcSettings(TrackingSettings):
-    telemetry: MpcGains = MpcGains(cornering=0.85)
+    telemetry: MpcGains = MpcGains(cornering=0.95, edge=7)
     camera: MpcGains = MpcGains(
         top_speed=0.78,
         cornering=0.7,

@@ -34,7 +34,7 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("lane", "track", "speed"), [("telemetry", "hairpins", 2.4), ("camera", "kidney", 1.6)])
+@pytest.mark.parametrize(("lane", "track", "speed"), [("telemetry", "hairpins", 2.4), ("camera", "oval", 1.6)])
 def test_it_races(kind, lane, track, speed):
     pilot = controller(kind, [f"lane={lane}"])
     runs = score(pilot, f"sim:{track}", WorldRequest(), episodes=4)
