@@ -41,13 +41,13 @@ def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> 
     )
 
 
-def donkey(world: str, pilots: list[str], folder: Path, seed: int) -> None:
+def donkey(world: str, pilots: list[str], folder: Path, training: list[str]) -> None:
     tub = folder / world
     if not tub.exists():
         record = [RIG / "worlds" / f"{world}.toml", "--reference", "--record-tub", tub, "--seconds", "180"]
         subprocess.run([PYTHON, "-B", RIG / "donkey_rig.py", *record], check=True, capture_output=True)
     for name in filter(PILOTS.get, pilots):
-        kiang("train", *PILOTS[name], "--data", tub, "--out", pilot := folder / f"{world}-{name}.pilot", "--seed", seed)
+        kiang("train", *PILOTS[name], "--data", tub, "--out", pilot := folder / f"{world}-{name}.pilot", *training)
         referee(f"{world}, {name}", pilot, 120, "donkey", world, "--blind")
 
 
@@ -77,6 +77,7 @@ def main() -> None:
     parser.add_argument("--pilots", nargs="+", choices=pilots, default=pilots)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--ddpg-steps", type=int, default=6000)
+    parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="For the Donkey worlds' pilots.")
     parser.add_argument("--folder", type=Path, help="Keeps the recordings for another run.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -87,7 +88,8 @@ def main() -> None:
                 if world == "lake":
                     lake(arguments.pilots, folder, seed, arguments.ddpg_steps)
                 else:
-                    donkey(world, arguments.pilots, folder, seed)
+                    training = [f"--seed={seed}", *(f"--set={setting}" for setting in arguments.set)]
+                    donkey(world, arguments.pilots, folder, training)
 
 
 if __name__ == "__main__":
