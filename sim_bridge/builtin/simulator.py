@@ -127,7 +127,10 @@ class Simulator(World):
     def photograph(self, car: int, view: View) -> np.ndarray:
         """What a car's camera sees now, whatever the pilots are shown. It has no noise, which would bloat a film."""
         one = slice(car, car + 1)
-        mounts, looks = self._mounts_and_looks(self._chance(one))
+        if self._renderer:
+            mounts, looks = self._mounts[one], self._looks[one].copy()
+        else:
+            mounts, looks = self._mounts_and_looks(self._chance(one))
         looks["noise"] = 0
         boxes = self._boxes[[car % len(self._boxes)]]
         boxes["absent"] |= boxes["owner"] == car
