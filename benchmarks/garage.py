@@ -134,6 +134,8 @@ def main() -> None:
     parser.add_argument("--cold", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part called {unknown.pop()}")
     with chromium() as browser, tempfile.TemporaryDirectory() as cache:
         if arguments.cold:
             os.environ["NUMBA_CACHE_DIR"] = cache

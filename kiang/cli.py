@@ -2,6 +2,8 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -20,6 +22,20 @@ _EXTRA_OF_MODULE = {
 }
 
 
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """A library that is not installed becomes a message with the extra that brings it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        extra = _EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        raise KiangError(
+            f'this needs the [{extra}] extra: run pip install ".[{extra}]" in the Kiang checkout'
+        ) from error
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
@@ -32,7 +48,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with ended_by_signals(KILLING_SIGNALS):
+            with ended_by_signals(KILLING_SIGNALS), naming_extras():
                 return super().invoke(ctx)
         except KiangError as error:
             raise click.ClickException(str(error)) from error
@@ -41,13 +57,6 @@ class _Commands(click.Group):
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
             raise click.ClickException(message) from error
-        except ModuleNotFoundError as error:
-            extra = _EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
-            if extra is None:
-                raise
-            raise click.ClickException(
-                f'this needs the [{extra}] extra: run pip install ".[{extra}]" in the Kiang checkout'
-            ) from error
 
 
 @click.group("kiang", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -34,10 +34,16 @@ def refuse(path: Path) -> NoReturn:
     )
 
 
+def config_files(model: Path) -> list[Path]:
+    """Those that hold a model's settings, myconfig.py first. Donkeycar keeps them one folder above models/."""
+    for folder in model.absolute().parents[:2]:
+        if found := [folder / name for name in ("myconfig.py", "config.py") if (folder / name).is_file()]:
+            return found
+    return []
+
+
 def _setup(model: Path, defaults: dict[str, Any]) -> DonkeySetup:
-    """Donkeycar keeps a car's models in models/, one folder below its config."""
-    places = (folder / name for folder in model.absolute().parents[:2] for name in ("myconfig.py", "config.py"))
-    path = next(filter(Path.is_file, places), None)
+    path = next(iter(config_files(model)), None)
     if path is None:
         logging.getLogger(__name__).warning(
             "%s has no myconfig.py beside it or one folder up, so it sees whole frames. "

@@ -14,6 +14,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import AfterValidator, ValidationError
 
+from kiang.cli import naming_extras
 from parts.operators.serving import HEADERS
 from sim_bridge.tracks.files import MAX_FILE_BYTES
 from vehicle.errors import KiangError
@@ -48,7 +49,8 @@ class FieldError(KiangError):
 def blaming(field: str) -> Iterator[None]:
     """What goes wrong inside is shown beside that field."""
     try:
-        yield
+        with naming_extras():
+            yield
     except (KiangError, OSError) as error:
         raise FieldError(field, str(error)) from error
 

@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
@@ -11,6 +10,7 @@ from aiohttp import web
 
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName
+from kiang.donkey_models import config_files
 from kiang.evaluation import evaluate_pilot
 from kiang.garage import workspace
 from kiang.garage.api import Named, answer, blaming, command_line
@@ -21,7 +21,7 @@ from parts.operators.serving import HEADERS
 from vehicle.bundle import read_bundle
 from vehicle.config import DEFAULT_PATH
 from vehicle.errors import KiangError
-from vehicle.pilot import Pilot
+from vehicle.pilot import Pilot, StoredPilot
 from vehicle.settings import Settings
 
 EPISODES = 20
@@ -48,8 +48,8 @@ class Exam(OnTrack, Named):
 def list_pilots(asked: OnTrack) -> dict[str, Any]:
     with blaming("track"):
         world = workspace.world(asked.track)
-    found = workspace.pilots().items()
-    pilots = [workspace.about_pilot(name, path) | _described(name, path, _changed(path)) for name, path in found]
+    found = workspace.pilots()
+    pilots = [about | _about(about["name"], found[about["name"]]) for about in workspace.about_pilots(found)]
     sound = [pilot["name"] for pilot in pilots if "problem" not in pilot]
     command = command_line("eval", *sound, "--world", world, "--episodes", EPISODES)
     return {"pilots": pilots, "episodes": EPISODES, "command": command}
@@ -57,7 +57,7 @@ def list_pilots(asked: OnTrack) -> dict[str, Any]:
 
 def score_pilot(exam: Exam) -> dict[str, Any]:
     path = workspace.one_of(workspace.pilots(), exam.name, "pilot")
-    changed = _changed(path, DEFAULT_PATH, *workspace.own_tracks().values())
+    changed = _changed(*workspace.pilot_files(path), DEFAULT_PATH, *workspace.own_tracks().values())
     return _score(path, workspace.world(exam.track), changed)
 
 
@@ -73,24 +73,33 @@ def _changed(*paths: Path) -> tuple[int, ...]:
 
 @lru_cache(_REMEMBERED)
 def _score(path: Path, world: str, changed: tuple[int, ...]) -> dict[str, Any]:
-    pilot, request = load_pilot(path), workspace.world_request()
+    pilot = load_pilot(path)
+    request = workspace.world_request([pilot], whole_frames=pilot.view is not None)  # as a camera gives them
     results = evaluate_pilot(pilot, world, EPISODES, request=request)
-    with open_world(world, replace(request, frames=pilot.view is not None)) as opened:
+    with open_world(world, request) as opened:
         step = step_seconds(pilot, opened, _STEPS_TIMED)
     median_lap = statistics.median(results["lap_times"]) if results["lap_times"] else None
     return {"episodes": EPISODES, "clean": results["clean"], "median_lap": median_lap, "step_ms": 1e3 * step}
 
 
+def _about(name: str, path: Path) -> dict[str, Any]:
+    try:
+        with blaming("pilot"):
+            return {"file": path.name} | _described(name, path, _changed(*workspace.pilot_files(path)))
+    except KiangError as error:
+        return {"file": path.name, "problem": str(error)}
+
+
 @lru_cache(_REMEMBERED)
 def _described(name: str, path: Path, changed: tuple[int, ...]) -> dict[str, Any]:
-    try:
-        pilot = load_pilot(path)
-        manifest = read_bundle(path, "pilot").manifest if path.suffix == ".pilot" else {"kind": "donkeycar"}
-    except (KiangError, OSError, ModuleNotFoundError) as error:
-        return {"file": path.name, "problem": str(error)}
-    settings = _settings(manifest)
+    pilot = load_pilot(path)
+    if isinstance(pilot, StoredPilot) and path.suffix == ".tflite":
+        settings = _settings({"kind": pilot.kind, **pilot.pack().manifest})
+        caveat = "" if config_files(path) else " · sees whole frames, as it has no myconfig.py"
+    else:
+        settings, caveat = _settings(read_bundle(path, "pilot").manifest), ""
     deploy = command_line("deploy", "USER@HOST", "--pilot", name) if _suits_a_car(pilot) else None
-    return {"file": path.name, "settings": settings, "summary": _summary(settings), "deploy": deploy}
+    return {"settings": settings, "summary": _summary(settings) + caveat, "deploy": deploy}
 
 
 def _suits_a_car(pilot: Pilot) -> bool:

@@ -107,8 +107,11 @@ class Runs:
             code = process.wait()
             if code == 0:
                 _write(folder, Note(form=form, state="finished"))
-            elif code != _INTERRUPTED and process.stdin and not process.stdin.closed:
-                _write(folder, Note(form=form, state="failed", why=_why(code, folder / _OUTPUT)))
+            elif code != _INTERRUPTED:
+                why, was_stopped = _why(code, folder / _OUTPUT), process.stdin and process.stdin.closed
+                # Stopped while starting, it may end in any way. Only its own message means that it could not save.
+                if not was_stopped or why.splitlines()[-1].startswith("Error:"):
+                    _write(folder, Note(form=form, state="failed", why=why))
         finally:
             self._name = None
             if process.stdin:

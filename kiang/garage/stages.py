@@ -26,7 +26,7 @@ from vehicle.settings import Settings
 from vehicle.view import View
 from vehicle.world import RAY_ANGLES
 
-_CAMERA = View.whole(320, 240)
+_CAMERA = View.whole(272, 204)
 _LAPS_SHOWN = 4
 _POLICY_SECONDS = 1.0
 
@@ -54,6 +54,8 @@ class Stage:
         self._laps: list[list[dict[str, Any]]] = [[] for _ in race.pilots]
         self._counted = [(0, 0)] * len(race.pilots)
         self._introduced = False
+        self._pictured: tuple[float, int] | None = None
+        self._caption: str | None = None
 
     def advance(self, wishes: Wishes) -> Shown:
         self._move(wishes)
@@ -71,8 +73,12 @@ class Stage:
         if not self._introduced:
             state["scene"] = {"track": outline(race.track), "colours": race.colours.tolist(), "laps": race.laps}
             self._introduced = True
-        caption, picture = self._inner_picture(car)
-        return Shown(state | self._senses(car) | {"sees": caption}, self._pictures(car, picture))
+        pictures = []
+        if self._pictured != (race.seconds, car):  # it stands still before its start and after its finish
+            self._pictured = race.seconds, car
+            self._caption, inner = self._inner_picture(car)
+            pictures = self._pictures(car, inner)
+        return Shown(state | self._senses(car) | {"sees": self._caption}, pictures)
 
     def close(self) -> None:
         """The page has gone."""
@@ -175,7 +181,7 @@ class Practice(Stage):
         return Shown(state | {"step": self._policy[0]}, pictures)
 
     def _begin(self, pilot: Pilot) -> None:
-        request = workspace.world_request(frames=pilot.view is not None)
+        request = workspace.world_request([pilot])
         super().__init__(Race([(self._name, pilot)], self._world, seed=self._seed, laps=None, request=request))
 
     def _move(self, wishes: Wishes) -> None:

@@ -9,8 +9,10 @@ from kiang.garage import workspace
 from kiang.garage.api import FieldError, Name, blaming, plain_words
 from kiang.garage.runs import pilot_of
 from kiang.training.recipes import PilotRecipe, preset
+from sim_bridge.tracks.catalogue import TRAFFIC_ROADS
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
+from vehicle.world import WorldInfo
 
 LEARNERS = {
     "dqn": ("DQN", "DQN picks the best of a few steering and throttle choices."),
@@ -62,9 +64,12 @@ def knobs(learner: str) -> dict[str, Knob]:
 class Method(Settings):
     learner: LearnerName = "dqn"
     observe: SenseName = "rays"
+    track: str
 
     def recipe(self) -> PilotRecipe:
-        return preset("fast", None, self.learner, self.observe)
+        """Of all that a track decides, only whether it has traffic changes the preset."""
+        world = WorldInfo(self.track, waits=True, traffic=int(self.track == TRAFFIC_ROADS))
+        return preset("fast", world, self.learner, self.observe)
 
     def defaults(self) -> dict[str, str]:
         recipe = self.recipe()
@@ -73,7 +78,6 @@ class Method(Settings):
 
 class TrainingForm(Method):
     name: Name
-    track: str
     reward: str = "progress"
     settings: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
     """By the names of `knobs`, as they were typed."""

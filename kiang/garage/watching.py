@@ -21,7 +21,7 @@ from sim_bridge.tracks.catalogue import find_track
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
 
-_RACE_HZ = 30.0
+_RACE_HZ = 32.0  # a frame that comes late now and then still leaves 30 in each second
 _UNANSWERED_FRAMES = 6
 _CATCH_UP_SECONDS = 0.25
 _WARM_UP_DELAY = 0.5  # the first page loads meanwhile
@@ -79,10 +79,11 @@ def _contest(entries: Entries) -> Contest:
     if not (entries.pilots or entries.person):
         raise FieldError("pilots", "add a pilot, or drive a car yourself")
     with blaming("pilots"):
+        found = workspace.pilots()
         for name in entries.pilots:
-            workspace.one_of(workspace.pilots(), name, "pilot")
+            workspace.pilot_files(workspace.one_of(found, name, "pilot"))
         grid = [*[("You", Person())] * entries.person, *line_up(entries.pilots, entries.seed)]
-    request = workspace.world_request(frames=entries.person or any(pilot.view for _, pilot in grid))
+    request = workspace.world_request((pilot for _, pilot in grid), whole_frames=entries.person)
     options: dict[str, Any] = entries.model_dump(include={"seed", "laps", "traffic"})
     with blaming("track"):
         return Contest(Race(grid, workspace.world(entries.track), rate_hz=_RACE_HZ, request=request, **options))

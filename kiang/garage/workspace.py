@@ -1,10 +1,12 @@
 """What the working folder holds. A page can name only what is listed here, and no link leads out of it."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from kiang.donkey_models import config_files
 from kiang.pilots import load_pilot, shipped_pilots
 from kiang.worlds import WorldRequest
 from parts.recordings.reader import holds_a_recording
@@ -52,8 +54,11 @@ def car_config() -> CarConfig:
     return load_config()
 
 
-def world_request(frames: bool = True) -> WorldRequest:
-    return WorldRequest(frames=frames, config=car_config())
+def world_request(pilots: Iterable[Pilot], whole_frames: bool = False) -> WorldRequest:
+    """Pilots that all look through the same view have it drawn directly, which is several times quicker."""
+    views = {pilot.view for pilot in pilots}
+    view = next(iter(views)) if len(views) == 1 and not whole_frames else None
+    return WorldRequest(view=view, frames=whole_frames or views != {None}, config=car_config())
 
 
 def own_tracks() -> dict[str, Path]:
@@ -71,13 +76,20 @@ def world(track: str) -> str:
 
 
 def pilot(name: str) -> Pilot:
-    return load_pilot(one_of(pilots(), name, "pilot"))
+    return load_pilot(pilot_files(one_of(pilots(), name, "pilot"))[0])
+
+
+def pilot_files(path: Path) -> list[Path]:
+    """All that loading a listed pilot reads: its own file, and then a Donkeycar model's settings."""
+    configs = config_files(path) if path.suffix == ".tflite" else []
+    if not all(map(is_inside, configs)):
+        raise KiangError(f"the settings of {path} lie outside the workspace; copy its myconfig.py beside it")
+    return [path, *configs]
 
 
 def pilots() -> dict[str, Path]:
     """By the name that a command takes: the workspace's own, newest first, and then the shipped ones."""
-    # A Donkeycar model's settings may be one folder up, so one at the top could lead outside.
-    patterns = ["[!.]*.pilot", "[!.]*/[!.]*.pilot", "[!.]*/[!.]*.tflite"]
+    patterns = [f"{folder}[!.]*.{suffix}" for folder in ("", "[!.]*/") for suffix in ("pilot", "tflite")]
     found = (path for pattern in patterns for path in Path().glob(pattern) if path.parent.suffix != ".run")
     return {path.as_posix(): path for path in newest_first(found)} | shipped_pilots()
 
@@ -98,13 +110,18 @@ def summary() -> dict[str, Any]:
     return {
         "folder": str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder),
         "tracks": [{"name": name, "label": MADE_AS_DRIVEN.get(name, name)} for name in worlds()],
-        "pilots": [about_pilot(name, path) for name, path in pilots().items()],
+        "pilots": about_pilots(pilots()),
         "recordings": [{"name": name, "label": path.name} for name, path in recordings().items()],
     }
 
 
-def about_pilot(name: str, path: Path) -> dict[str, Any]:
-    return {"name": name, "label": path.stem, "own": name == path.as_posix()}
+def about_pilots(found: Mapping[str, Path]) -> list[dict[str, Any]]:
+    """Namesakes are labelled by their paths."""
+    stems = Counter(path.stem for path in found.values())
+    return [
+        {"name": name, "label": name if stems[path.stem] > 1 else path.stem, "own": name == path.as_posix()}
+        for name, path in found.items()
+    ]
 
 
 def _is_recording(path: Path) -> bool:

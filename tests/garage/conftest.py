@@ -30,14 +30,21 @@ def browser():
         yield launched
 
 
+@pytest.fixture(scope="module")
+def laptop(browser):
+    """One window for all the tests, as opening one costs more than most of them."""
+    with browser.new_context(viewport=LAPTOP, permissions=["clipboard-read", "clipboard-write"]) as context:
+        context.new_page()
+        yield context
+
+
 @pytest.fixture
-def visit(browser, garage):
+def visit(browser, laptop, garage):
     """Opens a page of the garage. A script's error, or a request to anywhere else, fails the test."""
-    contexts, problems = [], []
+    pages, problems = [], []
 
     def open_page(name="", **device):
-        contexts.append(browser.new_context(**({"viewport": LAPTOP} | device)))
-        page = contexts[-1].new_page()
+        pages.append(page := browser.new_page(**device) if device else laptop.new_page())
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda request: request.url.startswith(garage.link) or problems.append(request.url))
@@ -45,6 +52,6 @@ def visit(browser, garage):
         return page
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.close()
     assert not problems

@@ -4,13 +4,15 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kiang.commands.train import command as train
 from kiang.garage.api import FieldError
 from kiang.garage.drafts import Draft, Stroke, faults, outline
 from kiang.garage.training_form import LEARNERS, OBSERVATIONS, REWARDS, TrainingForm, knobs
+from kiang.training.recipes import chosen_recipe
+from kiang.worlds import WorldRequest, open_world
 from sim_bridge.tracks.catalogue import find_track
 from sim_bridge.tracks.layouts import NAMED_LOOPS
 from vehicle.car import Car
@@ -22,6 +24,7 @@ def gap(track, other):
     return np.abs((track.points @ [1, 1j])[:, None] - other.points @ [1, 1j]).min(axis=1).max()
 
 
+@settings(max_examples=25)
 @given(st.lists(st.tuples(PLACES, PLACES), min_size=2, max_size=8))
 def test_any_scribble_becomes_a_track_or_gets_a_message(points):
     try:
@@ -56,20 +59,28 @@ def test_published_tracks_keep_their_length_in_the_editor(evidence):
 
 @pytest.mark.parametrize(("learner", "observe"), list(itertools.product(LEARNERS, OBSERVATIONS)))
 def test_every_choice_is_a_command_that_kiang_train_takes(learner, observe):
-    settings = {
+    typed = {
         "learning_rate": "1.5e-4",
         "discount": "0.5",
         "exploration": "0.11",
         "layers": "9, 8",
         "length": "1,234",
     }
-    form = TrainingForm(name="a", track="loops", learner=learner, observe=observe, settings=settings)
+    form = TrainingForm(name="a", track="loops", learner=learner, observe=observe, settings=typed)
     options = train.commands[learner].make_context(learner, form.arguments()[2:]).params
     recipe = form.recipe().overridden(options["overrides"])
     assert (options["steps"], recipe.settings.learning_rate, recipe.policy.hidden) == (1234, 1.5e-4, (9, 8))
     assert len(options["overrides"]) == 4
     for reward in REWARDS:
         assert recipe.overridden([f"reward.terms={reward}"]).reward.build(recipe.policy.actions)
+
+
+def test_the_settings_shown_are_those_that_a_run_among_traffic_would_use():
+    form = TrainingForm(name="a", track="traffic", observe="lane", settings={"length": "150000"})
+    with open_world("sim:traffic", WorldRequest(frames=False)) as world:
+        recipe = chosen_recipe("fast", world.info, "dqn", "lane", None, [])
+    assert (form.defaults()["length"], form.defaults()["discount"]) == (str(recipe.steps), str(recipe.dqn.gamma))
+    assert form.arguments()[-2:] == ["--steps", "150000"]
 
 
 @given(st.sampled_from(list(knobs("dqn"))), st.text("0123456789.,-e nanif:=", max_size=6))

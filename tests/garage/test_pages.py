@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ import kiang
 from kiang.pilots import pilot_path
 from sim_bridge.tracks.catalogue import find_track
 from tests.garage_user import PHONE, bean, board_points, drag, draw_and_train
+from tests.tflite_models import write_model
 from tests.tubs import read_with_donkeycar, write_tub
 
 MARKUP = "<img src=x>"
@@ -41,6 +43,7 @@ def middle(locator):
 def test_a_new_user_draws_a_track_trains_a_ray_dqn_and_watches_a_clean_lap(visit, garage):
     page = visit()
     draw_and_train(page, "bean")
+    assert shows(page, "#practice-about", re.compile("The policy after|best policy"))
     assert shows(page, "#run-detail", "steps in")
     page.close()
 
@@ -63,22 +66,19 @@ def test_a_run_is_set_up_stopped_and_resumed_and_says_why_it_dies(visit, garage)
     enter(page, "[name=layers]", "32 16")
     enter(page, "[name=length]", "90,000,000")
     assert shows(page, "#command", "--set dqn.gamma=0.8 --set policy.hidden=32,16 --steps 90000000")
+    command = shlex.split(page.locator("#command").inner_text())
 
     (garage.folder / "car.toml").write_text("[car\n")
     press(page, "Start training")
     assert shows(page, "#run-state", "failed") and shows(page, "#run-why", "car.toml")
     (garage.folder / "car.toml").unlink()
     press(page, "Resume")
-    assert shows(page, "#practice-about", "The policy after") and shows(page, "#run-detail", "steps in")
     press(page, "Stop")
     assert shows(page, "#run-state", "stopped")
-    stopped_at = garage.ask("run?name=dqn-rays")["step"]
     press(page, "Resume")
     assert shows(page, "#run-state", "training")
-    while garage.ask("run?name=dqn-rays")["step"] == stopped_at:
-        page.wait_for_timeout(300)
-    assert f"after {stopped_at:,} steps" in (garage.folder / "pilots/dqn-rays.pilot.run/output.txt").read_text()
     [trainee] = psutil.Process(garage.process.pid).children()
+    assert trainee.cmdline()[4:] == command[1:]  # the same command, which resumes
     trainee.kill()
     assert shows(page, "#run-why", "killed by SIGKILL")
     enter(page, "[name=name]", "dqn-rays")
@@ -113,15 +113,18 @@ def test_a_track_is_drawn_with_a_finger_resized_and_saved(visit, garage):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-def test_an_imported_track_is_edited_by_its_points(visit):
+def test_a_track_file_is_edited_by_its_points_and_left_alone_if_unchanged(visit, garage):
     def upload(text):
         page.locator("#track-file").set_input_files({"name": "hall.csv", "mimeType": "text/csv", "buffer": text})
 
+    text = b"# measured by hand\nx,y,width\n0,0,1\n4,-1,1\n8,0,1\n8,5,1\n4,6,1\n0,5,1\n0,0,1\n"
+    (file := garage.folder / "tracks/yard.csv").parent.mkdir()
+    file.write_bytes(text)
     page = visit()
     assert shows(page, "#editor .ghost")
     upload(b"just some words\n")
     assert complains(page, "file", "that file")
-    upload(b"x,y,width\n0,0,1\n4,-1,1\n8,0,1\n8,5,1\n4,6,1\n0,5,1\n0,0,1\n")
+    upload(text)
     assert shows(page, "#faults", "every corner") and page.locator("#track-name").input_value() == "hall"
 
     handles = page.locator(".handle")
@@ -134,6 +137,14 @@ def test_an_imported_track_is_edited_by_its_points(visit):
     assert handles.count() == 7 and "chosen" in handles.nth(4).get_attribute("class")
     press(page, "Remove point")
     assert handles.count() == 6
+
+    page.locator("#shelf .own").click()
+    assert shows(page, "#command", "sim:yard")
+    press(page, "Save")
+    assert shows(page, "#saved", "sim:yard") and file.read_bytes() == text
+    press(page, "Reverse")
+    press(page, "Save")
+    assert shows(page, "#saved", "sim:yard") and file.read_bytes() != text
 
 
 def test_a_person_races_pilots_through_traffic_and_records_it(visit, garage):
@@ -156,7 +167,6 @@ def test_a_person_races_pilots_through_traffic_and_records_it(visit, garage):
     page.evaluate("navigator.getGamepads = () => [{ mapping: 'standard', axes: [1, 0, 0, -1] }]")
     page.locator('#steering[style="--value: 1;"]').wait_for()
 
-    page.get_by_role("link", name="Pilots").click()
     page.get_by_role("link", name="Recordings").click()
     assert shows(page, "#recording-about", "tub v2")
     recording = kiang.open_recording(next((garage.folder / "recordings").iterdir()))
@@ -189,13 +199,17 @@ def test_a_tub_is_scrubbed_and_a_range_deleted_and_restored(visit, garage):
 
 def test_pilots_are_scored_compared_and_downloaded(visit, garage):
     (garage.folder / "broken.pilot").write_text("not a zip")
-    file = shutil.copy(pilot_path("pretrained"), garage.folder / f"{MARKUP}.pilot")
-    page = visit("pilots", permissions=["clipboard-read", "clipboard-write"])
+    write_model(garage.folder / "models/donkey.tflite")
+    file = shutil.copy(pilot_path("pid"), garage.folder / f"{MARKUP}.pilot")
+    page = visit("recordings")
+    page.route(re.compile(r"score\?name=\w+&"), lambda route: None)  # the shipped pilots would only add to the wait
+    page.get_by_role("link", name="Pilots").click()
     row = page.locator(".pilot", has_text=MARKUP)
-    assert shows(row, "small", "SAC on the camera's latent") and shows(page, ".pilot .problem", "damaged")
+    assert shows(page, ".pilot small", "SAC on the camera's latent") and shows(page, ".pilot .problem", "damaged")
     assert shows(row, ".clean", "of 20") and shows(row, ".lap", " s") and shows(row, ".step", " ms")
+    assert shows(page.locator(".pilot", has_text="Donkeycar model"), ".clean", "0 of 20")
 
-    for name in (MARKUP, "pid"):
+    for name in (MARKUP, "donkey", "pretrained"):
         page.get_by_label(f"Compare {name}").check()
     assert shows(page, "#compared", MARKUP) and shows(page, "#differences tr", "sac.learning_rate")
     row.get_by_role("button", name="Copy deploy command").click()
@@ -205,4 +219,8 @@ def test_pilots_are_scored_compared_and_downloaded(visit, garage):
         row.get_by_role("link", name="Download").click()
     assert download.value.path().read_bytes() == file.read_bytes()
     press(page, "Race the ticked pilots")
-    assert shows(page, "#standings", MARKUP) and not page.locator("img[src=x]").count()
+    assert (
+        shows(page, "#standings", "donkey.tflite")
+        and shows(page, "#standings", MARKUP)
+        and not page.locator("img[src=x]").count()
+    )

@@ -1,6 +1,8 @@
 """Whom the garage answers, and what it may touch."""
 
 import shutil
+import sys
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import psutil
@@ -8,7 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from kiang.cli import main
+from kiang.garage.pilots import OnTrack, list_pilots
+from kiang.garage.runs import Runs
 from kiang.pilots import pilot_path
+from tests.tflite_models import write_model
 from tests.tubs import snapshot, write_tub
 
 TRIANGLE = {"handles": [[0, 0, 1], [6, 0, 1], [3, 5, 1]]}
@@ -52,6 +57,34 @@ def test_nothing_outside_the_workspace_is_read_or_written(garage, tmp_path):
     assert garage.ask("run/start", {"name": "a", "track": "oval", "reward": "mine.py:pay"})["field"] == "reward"
     assert garage.request("/..%2Fserver.py")[0] == 404
     assert snapshot(tmp_path) == before
+
+
+def test_a_donkeycar_model_is_listed_with_what_it_lacks(tmp_path, monkeypatch):
+    def listed():
+        return list_pilots(OnTrack(track="oval"))["pilots"][0]
+
+    write_model(tmp_path / "workspace/pid.tflite")
+    monkeypatch.chdir(tmp_path / "workspace")
+    with monkeypatch.context() as without_litert:
+        without_litert.delitem(sys.modules, "controllers.donkeycar.model", raising=False)
+        without_litert.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+        assert "[tflite] extra" in listed()["problem"]
+    assert "no myconfig.py" in listed()["summary"] and listed()["label"] == "pid.tflite"
+    (tmp_path / "myconfig.py").write_text("AI_THROTTLE_MULT = 0.5\n")
+    assert "outside the workspace" in listed()["problem"]
+    shutil.copy(tmp_path / "myconfig.py", "myconfig.py")
+    assert listed()["settings"]["setup.AI_THROTTLE_MULT"] == "0.5"
+
+
+def test_a_run_that_cannot_save_as_it_stops_says_why(tmp_path, monkeypatch):
+    (trainee := tmp_path / "trainee").write_text("#!/bin/sh\ncat\necho Error: the disk is full\nexit 1\n")
+    trainee.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(trainee))
+    monkeypatch.chdir(tmp_path)
+    with closing(Runs()) as runs:
+        runs.start("a", {}, [])
+    state, note = runs.look_up("a")
+    assert (state, note.why) == ("failed", "Error: the disk is full")
 
 
 def test_saving_never_replaces_another_track(garage):

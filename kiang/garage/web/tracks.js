@@ -13,6 +13,7 @@ const lineMarks = shape("g", { class: "racing-line" });
 const earlier = [];
 let closed = true;
 let opened = null; // the name under which this track is saved, and which saving may replace
+let asOpened = null; // while a track is as it was opened, its file stays as it is
 let reframe = false;
 let measured = null;
 
@@ -149,7 +150,9 @@ function resize(id, scaled) {
 
 async function save() {
   const name = $("track-name").value.trim();
-  const saved = await post("track/save", { ...draft(), name, replace: name === opened });
+  const untouched = name === asOpened?.name && JSON.stringify(draft()) === asOpened.draft;
+  const saved = untouched ? asOpened : await post("track/save", { ...draft(), name, replace: name === opened });
+  if (!untouched) asOpened = null;
   opened = saved.name;
   write("saved", `Saved. Any command can drive it as sim:${opened}.`);
   showCommand(page, saved.command);
@@ -160,6 +163,7 @@ async function open({ name, own }) {
   const track = await get("track", { name });
   if (editor.handles) remember();
   opened = name;
+  asOpened = own ? { name, command: track.command, draft: JSON.stringify(track.draft) } : null;
   if (own) $("track-name").value = name;
   else suggest(`my-${name}`);
   showCommand(page, track.command);

@@ -50,7 +50,7 @@ function filledIn() {
 }
 
 function suggestName() {
-  const taken = [...runs.map(({ name }) => name), ...workspace.pilots.map(({ label }) => label)];
+  const taken = [...runs.map(({ name }) => name), ...workspace.pilots.map(({ name }) => name.replace(/^pilots\/|\.pilot$/g, ""))];
   fields.name.value = freeName(`${fields.learner.value}-${fields.observe.value}`, taken);
 }
 
@@ -66,7 +66,7 @@ const review = oneAtATime(() =>
 
 const showSettings = oneAtATime(() =>
   attempt(form, async () => {
-    const settings = await get("training/settings", { learner: fields.learner.value, observe: fields.observe.value });
+    const settings = await get("training/settings", { learner: fields.learner.value, observe: fields.observe.value, track: fields.track.value });
     fill("settings", settings, ({ field, label, help, setting, value }) => {
       const input = Object.assign(element("input", ""), { name: field, value, placeholder: value, title: setting, autocomplete: "off" });
       const made = element("label", "", label, input, element("small", "", help));
@@ -122,7 +122,7 @@ const order = (path, asked) => async () => {
   poll();
 };
 
-form.onchange = ({ target }) => (target === fields.learner || target === fields.observe ? showSettings() : review());
+form.onchange = ({ target }) => ([fields.learner, fields.observe, fields.track].includes(target) ? showSettings() : review());
 fields.name.oninput = () => (named = Boolean(fields.name.value));
 form.onsubmit = async (event) => {
   event.preventDefault();
