@@ -68,6 +68,7 @@ def run_drive(
     `pilot` drives in place of the one that the options name, and `equip` adds parts before the start.
     """
     config = request.config or load_config()
+    teachable = not (options.arm or pilot)  # a laptop's pilot must not take over a timed run, or a measurement
     pilot = pilot or (load_pilot(options.pilot) if options.pilot else None)
     request = replace(request, config=config, pilot_view=pilot.view if pilot else None)
     with (
@@ -96,7 +97,8 @@ def run_drive(
         view = add_agent_view(drive, options.save_unfamiliar) if options.save_unfamiliar or not flat_out else None
         if not flat_out:
             _add_operators(drive, options, config, console)
-            add_link(drive, config, request.config_path.parent)
+            if teachable:
+                add_link(drive, config, request.config_path.parent)
         if world.info.physical and options.arm:
             drive.add(TimedArming(drive.controls.safety, pilot))
         equip(drive)

@@ -1,5 +1,6 @@
 """The CURVE keys of `link://`. A car and a laptop each keep one file: their own secret, and whom they trust."""
 
+import codecs
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -30,7 +31,7 @@ class Keys(Settings):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
         except ValidationError:  # its details would quote the secret
             raise KiangError(f"{path} is damaged, or from a newer Kiang; delete it, and deploy or pair again") from None
 

@@ -15,11 +15,12 @@ from vehicle.files import replacing
 
 CAPACITY = 9000
 """Five minutes at 30 frames a second."""
+_SPARE_SHARE = 0.25
 _VERSION = 1
 
 
 class MomentLog:
-    """Moments that have been delivered stay while there is room: a laptop that is killed needs its last ones again."""
+    """The latest delivered moments stay even when it is full: a laptop that is killed resumes from before them."""
 
     def __init__(self, run: str, start: int, capacity: int = CAPACITY) -> None:
         self.run = run
@@ -41,7 +42,7 @@ class MomentLog:
             if self.undelivered >= self._capacity:
                 return False
             self._moments.append(moment)
-            if len(self._moments) > self._capacity:
+            if len(self._moments) > self._capacity * (1 + _SPARE_SHARE):
                 self._moments.popleft()
                 self._start += 1
         return True

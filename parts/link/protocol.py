@@ -31,7 +31,7 @@ class Terms(Settings):
     encoder: Token
     """The fingerprint of one that the car already has."""
     policy: PolicyShape
-    noise_seconds: float = Field(ge=0, le=60)
+    noise_seconds: float = Field(ge=0)
     mirror: bool
     seed: Count
 

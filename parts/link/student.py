@@ -9,12 +9,13 @@ from controllers.learned_pilot import LearnedPilot
 from controllers.learning.experience import Explorer
 from controllers.learning.plain_actor import PlainActor
 from controllers.learning.recipe import Recipe
+from controllers.lookout import LEAST_CONFIDENCE
 from parts.link.log import MomentLog
 from parts.link.protocol import Terms
 from srl.encoder import Encoder
 from srl.graph import Graph
 from vehicle.episodes import Step
-from vehicle.pilot import Percept
+from vehicle.pilot import Percept, Pilot
 from vehicle.safety import Mode, Safety
 from vehicle.world import THROTTLE, Observation, WorldInfo
 
@@ -25,8 +26,11 @@ _SIGHT = ("lane", "half_width", "confidence")
 class Student(Explorer):
     """The finished pilot, with noise. Whatever the laptop asks for, that drifts, and a lookout is kept."""
 
-    def __init__(self, terms: Terms, encoder: Encoder, world: WorldInfo, log: MomentLog) -> None:
-        shape = terms.policy.model_copy(update={"lookout": True})
+    def __init__(self, terms: Terms, lender: Pilot, encoder: Encoder, world: WorldInfo, log: MomentLog) -> None:
+        """`lender` is the car's pilot whose `encoder` it uses. Only that can make the lookout laxer than usual."""
+        laxest = min(lender.shape.least_confidence if isinstance(lender, LearnedPilot) else 1, LEAST_CONFIDENCE)
+        lookout = {"lookout": True, "least_confidence": max(terms.policy.least_confidence, laxest)}
+        shape = terms.policy.model_copy(update=lookout)
         self.plain_actor = PlainActor(shape, encoder)
         self.log = log
         self._in_episode, self._speed, self._time = False, 0.0, math.inf

@@ -17,7 +17,7 @@ from parts.link.student import Student
 from parts.operators.controls import Controls
 from srl.encoder import Encoder
 from vehicle.errors import KiangError
-from vehicle.pilot import Percept
+from vehicle.pilot import Percept, Pilot
 from vehicle.safety import Decision, Mode
 from vehicle.world import Observation, WorldInfo
 
@@ -27,6 +27,7 @@ PILOT_NAME = "learner"
 _MOMENTS_PER_REPLY = 200
 _REPLY_SECONDS, _LONGEST_WAIT_SECONDS = 0.09, 0.3
 _FAREWELL_SECONDS = 1.5
+_ENDED = "learning has ended"
 
 
 @dataclass
@@ -115,6 +116,8 @@ class Tuition:
                 self._closing.wait(_LONGEST_WAIT_SECONDS)
                 return Message({"state": "armed"}, {})
             session = self._begin(request.terms, request.received)
+        if not session.learning:
+            raise KiangError(_ENDED)
         student = session.student
         if not student.log.continues(request.terms.run, request.received):
             raise KiangError("the car does not have the moments that were asked for")
@@ -124,7 +127,7 @@ class Tuition:
         session.heard_at = self._now
         if request.stage != "learning":
             self._finish(session, request.stage == "finished")
-            raise KiangError("learning has ended")
+            raise KiangError(_ENDED)
         if session.weights and not session.seated and not self._armed_car():
             self._seat(session)
         self._await_turn()
@@ -162,17 +165,18 @@ class Tuition:
         log = self._log or MomentLog.load(self._log_file)
         if not (log and log.continues(terms.run, received)):
             log = MomentLog(terms.run, received)
-        student = Student(terms, self._encoder(terms.encoder), self._controls.world, log)
+        student = Student(terms, *self._pilot_with(terms.encoder), self._controls.world, log)
         if self._session:
             self._session.student.plain_actor.exploring = False
         self._session, self._log = _Session(terms, student, self._now), log
         return self._session
 
-    def _encoder(self, wanted: str) -> Encoder:
+    def _pilot_with(self, wanted: str) -> tuple[Pilot, Encoder]:
         for load in (lambda: self._controls.seat.next, *self._controls.pilot_choices.values()):
             with suppress(KiangError, OSError):
-                if isinstance(encoder := getattr(load(), "encoder", None), Encoder) and fingerprint(encoder) == wanted:
-                    return encoder
+                encoder = getattr(pilot := load(), "encoder", None)
+                if pilot and isinstance(encoder, Encoder) and fingerprint(encoder) == wanted:
+                    return pilot, encoder
         raise KiangError(
             "no pilot on the car has this encoder, and the link carries only an actor's weights; "
             "put one that has it there first, with `kiang deploy USER@HOST --pilot P`"
@@ -186,7 +190,7 @@ class Tuition:
             safety.set_mode(Mode.PILOT)
 
     def _finish(self, session: _Session, for_good: bool) -> None:
-        if session.learning and session.seated:
+        if session.seated:
             self._controls.notices.tell("Learning has ended: the pilot no longer explores")
         session.learning = False
         if for_good:

@@ -8,6 +8,7 @@ import time
 import pytest
 
 import kiang
+from parts.link.keys import KEY_FILE, own_keys
 from tests.drive_process import get_going
 from tests.fake_car import NEUTRAL
 from tests.fake_phone import FakePhone
@@ -94,9 +95,11 @@ def test_a_second_drive_is_refused_and_leaves_the_first_alone(kiang_drive, fake_
     assert first.process.poll() is None and len({write.pid for write in fake_car.writes()}) == 1
 
 
-def test_arm_drives_under_the_cap_for_the_seconds_given(kiang_drive, fake_car):
+def test_arm_drives_under_the_cap_for_the_seconds_given_and_lets_no_laptop_in(kiang_drive, fake_car):
+    own_keys(fake_car.config_path.with_name(KEY_FILE))
     drive = kiang_drive("--pilot", "steady", "--arm", "--seconds", 0.4, "--throttle-cap", 0.2)
     drive.wait()
+    assert "can teach" not in drive.output and "link://" not in drive.output
     counts = [write.count for write in fake_car.writes()]
     assert counts[0] == counts[-1] == NEUTRAL and max(counts) == NEUTRAL + 0.2 * 130
 

@@ -23,7 +23,7 @@ class SteppedCar(World):
     info = WorldInfo("car", physical=True)
 
     def __init__(self, home, port=0):
-        self.home, self.frames, self.moving = home, 0, True
+        self.home, self.frames, self.picture = home, 0, lane_picture
         self._asked, self._commands = queue.SimpleQueue(), queue.SimpleQueue()
         config = DrivingConfig().overridden([f"link.listen=127.0.0.1:{port}"])
         drive = assemble(self, load_pilot("pretrained"), config=config, home=home)
@@ -44,7 +44,7 @@ class SteppedCar(World):
         if not self._asked.get():
             raise WorldEnded
         self.frames += 1
-        picture = lane_picture(self.frames * self.moving)
+        picture = self.picture(self.frames)
         return Observation(np.array([self.now()]), np.array([self.frames == 1]), picture[None])
 
     def act(self, commands):

@@ -16,6 +16,7 @@ from sim_bridge.link.streams import LinkStreams
 from sim_bridge.rewards import ProgressReward
 from tests.fake_laptop import ENCODER, FakeLaptop, steady_weights
 from tests.fake_wifi import FakeWifi
+from tests.pilots import lane_picture
 from tests.training import wait_until
 from vehicle.safety import Mode, Operator, Sticks
 from vehicle.world import WorldInfo
@@ -85,7 +86,7 @@ def test_a_lost_phone_ends_an_episode_without_blame(car, learner):
 
 
 def test_a_view_that_does_not_move_under_throttle_ends_the_episode(car, learner):
-    car.moving = False
+    car.picture = lambda number: lane_picture(0)
     assert car.step(30)[-1, 1] == 0
     assert "stuck" in car.safety.stopped.reason
     assert np.flatnonzero(learner.take(21).failed).tolist() == [20]
@@ -182,6 +183,16 @@ def test_the_log_delivers_whatever_it_accepted_once_and_in_order(events):
             moments = log.after(len(received), 2).get("number", [])
             received += list(moments) * (event == "fetch")
     assert received == accepted
+
+
+def test_a_full_log_still_serves_a_laptop_that_was_killed_just_after_a_checkpoint():
+    log = MomentLog("run", 0, capacity=100)
+    for number in range(300):
+        log.add({"number": np.array(number)})
+        if number < 50:
+            log.after(number + 1, 1)
+    assert log.continues("run", 40)
+    assert log.after(40, 1000)["number"].tolist() == list(range(40, 150))
 
 
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04", Message({"version": 2}, {}).packed()], ids=len)

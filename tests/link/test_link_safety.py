@@ -15,7 +15,7 @@ from controllers.learning.plain_actor import PlainActor, flattened
 from kiang.link import add_link
 from kiang.worlds import WorldRequest, open_world
 from parts.link.keys import KEY_FILE, Keys, laptop_keys, own_keys, trust
-from parts.link.protocol import Request
+from parts.link.protocol import MAX_REQUEST_BYTES, Request
 from parts.link.tuition import Tuition
 from tests.fake_laptop import ENCODER, SHAPE, FakeLaptop, steady_weights
 from tests.training import wait_until
@@ -47,6 +47,33 @@ def test_the_link_cannot_arm_the_car_change_its_mode_or_raise_its_cap(car, lapto
     car.safety.stop("emergency stop")
     laptop.ask(FLAT_OUT)
     assert not car.step(5).any()
+
+
+@pytest.mark.parametrize("wish", ["lookout=false", "least_confidence=0"])
+def test_the_link_cannot_turn_the_lookout_off(car, resources, wish):
+    resources(FakeLaptop(car.port, policy=SHAPE.overridden([wish]))).ask(FLAT_OUT)
+    car.safety.arm(None)
+    assert car.step(2)[-1, 1] > 0
+    car.picture = lambda number: np.random.default_rng(number).integers(0, 256, (120, 160, 3), np.uint8)
+    assert car.step(10)[-1, 1] == 0
+    assert "sees no track" in car.safety.stopped.reason
+
+
+def test_no_weights_are_taken_once_learning_has_ended(car, laptop):
+    laptop.ask(steady_weights())
+    laptop.ask(steady_weights(steering=0.2), stage="finished")
+    car.safety.arm(None)
+    assert "has ended" in laptop.ask(FLAT_OUT).header["end"]
+    assert car.step(3)[:, 0] == pytest.approx(np.tanh(0.2))
+
+
+def test_an_oversized_request_is_cut_off_unread(car, laptop):
+    connection = laptop.car.connection
+    connection.ask(Request(), bytes(MAX_REQUEST_BYTES + 1))
+    replies = []
+    wait_until(lambda: replies.append(connection.reply(0.1)) or not connection.asking)
+    assert not any(replies)
+    assert laptop.ask(FLAT_OUT).header["state"] == "waiting"
 
 
 def test_the_pilot_of_an_armed_car_is_not_replaced(car, laptop):
@@ -175,6 +202,13 @@ def test_keys_are_private_and_nothing_listens_without_them(home):
     assert Keys.load(laptop_keys()).secret not in (home / KEY_FILE).read_text()
     assert add_link(None, DrivingConfig().overridden(["link.enabled=false"]), home) is None
     assert add_link(None, DrivingConfig(), home / "unpaired") is None
+
+
+def test_keys_that_an_editor_saved_with_a_byte_order_mark_still_load(home):
+    path = home / KEY_FILE
+    keys = Keys.load(path)
+    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert Keys.load(path) == keys
 
 
 def test_a_car_whose_port_is_taken_still_drives(car, boot):
