@@ -1,6 +1,7 @@
 """Evaluating a pilot in a world given by name."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -51,6 +52,7 @@ def evaluate_pilot(
     request: WorldRequest | None = None,
     watch: Callable[[World, Observation], None] | None = None,
     label: str = "Episodes",
+    opener: Callable[[str, WorldRequest], AbstractContextManager[World]] = open_world,
 ) -> dict[str, Any]:
     """Drive one lap, from rest, in each episode, for at most `seconds`. `watch` is shown every observation.
 
@@ -58,17 +60,19 @@ def evaluate_pilot(
     Where not even a crash is reported, `clean` is None.
     """
     episodes, request = episodes or usual_episodes(world), request or WorldRequest()
-    frames = request.frames and pilot.view is not None
+    frames = request.frames and pilot.view is not None and not (pilot.prefers_telemetry and is_built_in(world))
     request = replace(request, cars=min(episodes, _MOST_CARS), seed=seed, view=pilot.view, frames=frames)
-    with open_world(world, request) as opened:
+    with opener(world, request) as opened:
         info, scorer = opened.info, _Scorer(must_judge=seconds is None)
         if info.physical:
             raise KiangError("eval needs a simulator to judge the laps; run the car with `kiang drive`")
-        rules = _rules(opened, seconds)
+        rules, started = _rules(opened, seconds), opened.now()
 
         def reward(move: Transition) -> np.ndarray:
             if watch:
                 watch(opened, move.after)
+            # On a long track, the first episode to end may be minutes away.
+            bar.set_postfix_str(f"{opened.now() - started:.0f} s driven", refresh=False)
             return scorer(move)
 
         with progress_bar(label, episodes) as bar:

@@ -38,6 +38,8 @@ class Pilot(ABC):
 
     view: View | None = None
     """The picture that it wants, or None if it uses no camera."""
+    prefers_telemetry = False
+    """Whether it leaves the picture unused in a world that reports the lane ahead."""
     trouble: str | None = None
     """Why it has cut the first car's throttle, for as long as it has."""
     made: Mapping[str, Any] = {}

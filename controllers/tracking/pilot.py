@@ -55,6 +55,7 @@ class TrackingPilot(StoredPilot):
             raise KiangError("its encoder finds no lane, as it never learned from the simulator")
         self.settings, self.encoder, self.made = settings, encoder, made or {}
         self.view = None if settings.lane == "telemetry" else encoder.shape.view
+        self.prefers_telemetry = settings.lane != "camera"
         self._candidates: Gains | None = None
         self.start(WorldInfo("unknown"))
 

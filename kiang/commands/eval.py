@@ -1,5 +1,6 @@
 """`kiang eval`: score pilots in closed loop, and compare them."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +53,12 @@ def command(
     from kiang.outputs import PLOTS, VIDEOS, check_output
     from kiang.scoring.comparison import Trial
     from kiang.scoring.films import film_comparison
-    from kiang.scoring.lineup import RANDOM, line_up
+    from kiang.scoring.lineup import RANDOM, files_of, line_up
     from kiang.scoring.tables import comparison_table
 
     for path, suffixes in ((best, (".pilot",)), (plot, PLOTS), (video, VIDEOS)):
         if path:
-            check_output(path, suffixes)
+            check_output(path, suffixes, files_of(pilots))
     if plot:
         from kiang.scoring.plots import plot_comparison
 
@@ -65,18 +66,22 @@ def command(
     recorded = [trial.replay(path) for path in people]
     result: dict[str, Any] = {}
     texts = []
-    if best:
-        name, pilot, candidates = trial.pick(entries)
-        pilot.save(best)
-        entries, result = [(name, pilot)], {"picked": name, "candidates": [row.as_json() for row in candidates]}
-        texts += [comparison_table(result["candidates"]), f"{name} is best on those validation episodes: saved {best}"]
-    alone = len(entries) == 1
-    if baseline is None:
-        baseline = len(entries) + len(people) > 1
-    if baseline and RANDOM not in map(str.lower, pilots):
-        entries += line_up([RANDOM], trial.seed)
+    with closing(trial):
+        if best:
+            name, pilot, candidates = trial.pick(entries)
+            pilot.save(best)
+            entries, result = [(name, pilot)], {"picked": name, "candidates": [row.as_json() for row in candidates]}
+            texts += [
+                comparison_table(result["candidates"]),
+                f"{name} is best on the validation episodes: saved {best}",
+            ]
+        alone = len(entries) == 1
+        if baseline is None:
+            baseline = len(entries) + len(people) > 1
+        if baseline and RANDOM not in map(str.lower, pilots):
+            entries += line_up([RANDOM], trial.seed)
+        rows = [trial.drive(name, pilot) for name, pilot in entries] + recorded
 
-    rows = [trial.drive(name, pilot) for name, pilot in entries] + recorded
     if alone:
         result |= rows[0].results
     if len(rows) > 1:

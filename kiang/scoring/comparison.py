@@ -1,20 +1,24 @@
 """Several pilots through the same episodes."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from kiang.evaluation import evaluate_pilot, usual_episodes
 from kiang.scoring.ideal_laps import IdealLaps
 from kiang.scoring.lineup import Entry
 from kiang.scoring.recorded_drive import best_lap, score_recording
 from kiang.scoring.witness import Trace, Witness
-from kiang.worlds import WorldRequest
+from kiang.worlds import WorldRequest, open_world
 from parts.recordings.reader import open_recording
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot, StoredPilot
 from vehicle.racing_line import RacingLine
+from vehicle.world import World
 
 
 class Row(NamedTuple):
@@ -30,9 +34,12 @@ class Row(NamedTuple):
         return {"name": self.name, **self.results}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
-    """The episodes that every pilot is given: the same tracks, cars, looks and starts."""
+    """The episodes that every pilot is given: the same tracks, cars, looks and starts.
+
+    A simulator that runs in real time stays connected from one pilot to the next, until `close`.
+    """
 
     world: str = "sim"
     episodes: int | None = None
@@ -43,6 +50,7 @@ class Trial:
     """The episode to trace."""
     filming: bool = False
     _ideal_laps: IdealLaps = field(default_factory=IdealLaps)
+    _connected: World | None = None
 
     def __post_init__(self) -> None:
         if self.shown >= (episodes := self.episodes or usual_episodes(self.world)):
@@ -78,6 +86,19 @@ class Trial:
         best = max(rows, key=lambda row: _merit(row.results)).name
         return best, candidates[best], rows
 
+    def close(self) -> None:
+        if self._connected:
+            self._connected.close()
+
+    def _open(self, name: str, request: WorldRequest) -> AbstractContextManager[World]:
+        if self._connected:
+            self._connected.reset(np.ones(self._connected.info.cars, bool))
+        elif (world := open_world(name, request)).info.waits:
+            return world
+        else:
+            self._connected = world
+        return nullcontext(self._connected)
+
     def _evaluate(
         self, name: str, pilot: Pilot, request: WorldRequest, witness: Witness | None = None
     ) -> dict[str, Any]:
@@ -90,6 +111,7 @@ class Trial:
             request=request,
             watch=witness,
             label=name,
+            opener=self._open,
         )
 
 

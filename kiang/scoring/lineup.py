@@ -7,7 +7,7 @@ from pathlib import Path
 
 from controllers.baseline import RandomPilot
 from controllers.learning.run_files import checkpoints
-from kiang.pilots import load_pilot
+from kiang.pilots import load_pilot, pilot_path
 from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
@@ -31,6 +31,11 @@ def line_up(names: Sequence[str], seed: int = 0) -> list[Entry]:
         for number, (_, source) in enumerate(found)
     ]
     return list(zip(_told_apart([label for label, _ in found]), pilots, strict=True))
+
+
+def files_of(names: Sequence[str]) -> list[Path]:
+    """The files that `line_up` reads."""
+    return [pilot_path(source) for name in names for _, source in _sources(name) if source != RANDOM]
 
 
 def _sources(name: str) -> list[tuple[Path, str | Path]]:

@@ -57,11 +57,13 @@ class Witness:
         self.nominal_car = Car()
         self._built_in, self._episode, self._filming = is_built_in(world), episode, filming
         self._numbers: np.ndarray | None = None
+        self._was_first = np.array(False)
         self._started = 0.0
 
     def __call__(self, world: World, seen: Observation) -> None:
         cars, simulator = world.info.cars, cast("Simulator", world) if self._built_in else None
-        self._numbers = np.arange(cars) if self._numbers is None else self._numbers + cars * seen.first
+        begins, self._was_first = seen.first & ~self._was_first, seen.first  # a slow reset is `first` for many frames
+        self._numbers = np.arange(cars) if self._numbers is None else self._numbers + cars * begins
         if simulator:
             self.nominal_car = world.info.car
             for placed in np.flatnonzero(seen.first).tolist():

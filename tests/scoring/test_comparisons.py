@@ -9,15 +9,18 @@ from click.testing import CliRunner
 import kiang
 from controllers.learning.run_files import keep_checkpoint
 from kiang.cli import main
+from kiang.evaluation import evaluate_pilot
 from kiang.scoring.comparison import Trial
 from kiang.scoring.lineup import line_up
 from kiang.scoring.tables import comparison_table
+from kiang.scoring.witness import Witness
 from parts.recordings.recorder import Recorder
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.tracks.catalogue import loop_of_set
 from tests.drivers import LineKeeper
 from tests.pilots import blind_pilot_file
 from tests.tubs import write_tub
+from vehicle.world import Observation
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +88,38 @@ def test_each_lap_is_set_against_its_own_track_and_car_when_cars_drive_several(m
     assert together["clean"] >= 3
     assert row.results["ideal_lap_times"] == together["ideal_lap_times"]
     assert np.array_equal(row.trace.track.points, loop_of_set("drive", 3).points)
+
+
+def test_a_reset_that_takes_several_frames_begins_one_episode():
+    witness, world = Witness("donkey://", 1, filming=False), Simulator("oval", frames=False)
+    for time, first in enumerate([True, False, True, True, True, False, False, True]):
+        witness(world, Observation(np.array([time]), np.array([first])))
+    assert len(witness.trace.moments) == 5
+
+
+@pytest.mark.parametrize(("lane", "drawn"), [("auto", False), ("camera", True)])
+def test_frames_are_drawn_only_for_a_controller_that_looks_at_them(lane, drawn):
+    pilot, frames = kiang.load_pilot("pid").changed([f"lane={lane}"]), set()
+    evaluate_pilot(pilot, episodes=1, seconds=0.1, watch=lambda world, seen: frames.add(seen.frame is not None))
+    assert frames == {drawn}
+
+
+@pytest.mark.parametrize("simulator", [("donkey", "wood_tape"), ("udacity", "--mode", "mpc")])
+def test_pilots_take_turns_on_one_connection_to_an_outside_simulator(rig, simulator):
+    running = rig(*simulator, "--lockstep")
+    flat_out = ["--sim-set", "lockstep=true", "--sim-set", "wait_seconds=120"] * (simulator[0] == "udacity")
+    rows = evaluated("pid", "mpc", "--world", running.world, "--episodes", 1, "--seconds", 0.6, *flat_out)["pilots"]
+    assert [(row["name"], row["episodes"]) for row in rows] == [("pid", 1), ("mpc", 1), ("random", 1)]
+    assert all(row["mean_return"] > 0 for row in rows[:2])
+
+
+@pytest.mark.parametrize("given", ["p.pilot.run", "p.pilot@100", "p.pilot.run/checkpoints/000000100.pilot"])
+def test_the_best_pilot_never_replaces_a_candidate(given):
+    keep_checkpoint(Path("p.pilot"), 100, kiang.load_pilot("pid"))
+    candidate = "./p.pilot.run/../p.pilot.run/checkpoints/000000100.pilot"
+    result = CliRunner().invoke(main, ["eval", given, "mpc", "--best", candidate])
+    assert result.exit_code == 1
+    assert "one of this command's inputs" in result.stderr
 
 
 def test_a_road_has_no_ideal_lap():
