@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from controllers.learning.run_files import checkpoints
 from vehicle.budget import Budget, run_folder
 from vehicle.errors import KiangError
 
@@ -23,6 +24,8 @@ class Job:
         """Fails now, not after the training, if the result could not be saved there."""
         if self.out.is_dir():
             raise KiangError(f"--out {self.out} is a folder; name the file to write")
+        if self.start and self.start.resolve() in map(Path.resolve, checkpoints(self.out).values()):
+            raise KiangError(f"a new run at {self.out} would delete its checkpoint {self.start}; choose another --out")
         run_folder(self.out).mkdir(parents=True, exist_ok=True)
         return Budget(label, self.steps or (None if self.minutes else default_steps), self.minutes)
 

@@ -10,6 +10,7 @@ from controllers.learning.run_files import (
     rewind,
 )
 from kiang import KiangError, load_pilot
+from kiang.training.job import Job
 from vehicle.budget import Budget, run_folder
 
 
@@ -37,6 +38,14 @@ def test_a_resumed_run_forgets_what_came_after_its_saved_state_and_a_new_one_eve
     assert list(checkpoints(out)) == [line["step"] for line in read_metrics(out)] == [10, 20]
     rewind(out, 0)
     assert (checkpoints(out), read_metrics(out)) == ({}, [])
+
+
+def test_a_run_never_deletes_the_checkpoint_that_it_starts_from(tmp_path):
+    out = tmp_path / "p.pilot"
+    keep_checkpoint(out, 10, load_pilot("pid"))
+    with pytest.raises(KiangError, match="choose another --out"):
+        Job(out, start=checkpoints(out)[10]).begin("Policy", 100)
+    assert Job(tmp_path / "next.pilot", start=checkpoints(out)[10]).begin("Policy", 100).steps == 100
 
 
 def test_figures_can_be_read_while_a_line_is_half_written(tmp_path):
