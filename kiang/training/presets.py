@@ -39,9 +39,9 @@ _PRESETS = {
         policy.actions.min_throttle=0.56 policy.actions.max_throttle=0.75 policy.actions.increments=6,3""",
     "* * rays incremental": "policy.history=2",
     "fast ppo": """
-        steps=100000 capped_share=0 noise_seconds=0.05 validations=2 ppo.rollout_steps=1024 ppo.epochs=5
+        steps=90000 capped_share=0 noise_seconds=0.05 validations=1 ppo.rollout_steps=1024 ppo.epochs=5
         ppo.learning_rate=0.0015 ppo.gamma=0.92 ppo.gae_lambda=0.8 ppo.critic_hidden=64,64""",
-    "fast ppo * continuous": "policy.actions.min_throttle=0.35 policy.actions.max_throttle=0.7",
+    "fast ppo * continuous": "policy.actions.min_throttle=0.5 policy.actions.max_throttle=0.67",
     "fast ppo * buckets|grid|incremental": "reward.steering_change=0.1 ppo.entropy_weight=0.01",
     "fast ppo rays|lane": """
         steps=150000 critic_sees=inputs mirror=true ppo.learning_rate=0.004 ppo.batch_size=512 ppo.epochs=3""",
@@ -78,12 +78,12 @@ _PRESETS = {
         ddpg.critic_warm_up=600 ddpg.loyalty=3 ddpg.last_loyalty=2""",
     "frugal * * buckets": "policy.actions.max_throttle=0.5",
     "frugal ppo": """
-        steps=20000 noise_seconds=0.1 reward.crash=5 policy.actions.min_throttle=0.4 policy.actions.max_throttle=0.6
+        noise_seconds=0.1 reward.crash=5 policy.actions.min_throttle=0.4 policy.actions.max_throttle=0.6
         ppo.rollout_steps=256 ppo.batch_size=128 ppo.epochs=8 ppo.learning_rate=1e-3 ppo.gamma=0.92
         ppo.gae_lambda=0.8 ppo.critic_hidden=64,64 ppo.critic_latent=true ppo.latent_noise=0.2 ppo.smoothness=0.1
         ppo.critic_warm_up=100""",
     "frugal dqn": """
-        steps=10000 critic_sees=inputs reward.crash=5 reward.steering_change=0.1 policy.history=4
+        critic_sees=inputs reward.crash=5 reward.steering_change=0.1 policy.history=4
         dqn.learning_rate=1e-3 dqn.batch_size=128 dqn.updates_per_step=1 dqn.gamma=0.9 dqn.polyak=0.03
         dqn.latent_noise=0.3 dqn.first_epsilon=0.5""",
     "frugal dqn rays|pixels": "policy.history=0",
