@@ -84,7 +84,7 @@ class Run:
         if self.best and (validation is None or self._merit(validation) < self._merit(self.best)):
             return
         self.best = validation
-        pilot.made = pilot.made | {"validation": validation}
+        pilot.made = {**pilot.made, "validation": validation}
         pilot.save(unfinished(self.out))
 
     def checkpoint_if_due(self, learner: Learner) -> bool:
