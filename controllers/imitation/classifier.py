@@ -17,7 +17,7 @@ from vehicle.world import STEERING, THROTTLE
 _SIGNS = np.array([-1, 0, 1])
 _TAPPING_SHARE = 1 / 3
 _CORNER_SECONDS, _LEAST_TURN = 0.5, 0.25
-_STRAIGHT_SHARE = 1 / 3  # of the steering that a turn is driven with
+_STRAIGHT_SHARE = 1 / 2  # of a turn's steering, so that each class stands for the steering nearest to it
 
 
 class Classifier(Method):

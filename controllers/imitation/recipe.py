@@ -37,7 +37,9 @@ class ImitationRecipe(Settings):
 
 
 # None of these sees its past commands: a network that does learns to repeat them, and ignores the road.
-CLONE_ON_LATENTS = ImitationRecipe(policy=PolicyShape(history=0, sequence=4), epochs=40, batch_size=128)
+CLONE_ON_LATENTS = ImitationRecipe(
+    policy=PolicyShape(history=0, sequence=4), viewpoints=Viewpoints(smear_both_edges=False), epochs=40, batch_size=128
+)
 CLONE_ON_PIXELS = ImitationRecipe(
     policy=PolicyShape(
         observe="pixels",
@@ -62,6 +64,8 @@ CLASSIFIER = ImitationRecipe(
         ),
         hidden=(128, 64),
     ),
+    # A small correction changes no class, so it must be shown strays that outweigh a corner's own steering.
+    viewpoints=Viewpoints(share=0.7, reach=1.0, turn_deg=12, steering_per_height=0.6, steering_per_radian=1.8),
     epochs=8,
     batch_size=32,
     finish_on_all=False,

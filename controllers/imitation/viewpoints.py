@@ -27,6 +27,7 @@ class Detour(NamedTuple):
     """Radians to the left."""
     light: np.ndarray
     """A factor on the brightness."""
+    smear_both_edges: bool = False
 
     def views(self, frames: np.ndarray, numbers: np.ndarray, view: View, camera: Camera) -> np.ndarray:
         """What it sees in place of these frames, which are in `view`. All below the horizon is taken to be floor."""
@@ -36,7 +37,9 @@ class Detour(NamedTuple):
         rows, columns = np.indices((view.height, view.width), np.float32)
         seen = np.empty_like(frames)
         for i, (shift, light) in enumerate(zip(shifts.astype(np.float32), self.light[numbers], strict=True)):
-            moved = cv2.remap(frames[i], columns - shift[:, None], rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            margin = np.minimum(np.abs(shift[:, None]), (view.width - 1) / 2) * self.smear_both_edges
+            sources = columns.clip(margin, view.width - 1 - margin) - shift[:, None]
+            moved = cv2.remap(frames[i], sources, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
             seen[i] = cv2.convertScaleAbs(moved, alpha=light)
         return seen
 
@@ -52,6 +55,8 @@ class Viewpoints(Settings):
     """How far they turn."""
     light: float = Field(0.25, ge=0, lt=1)
     """The most that their brightness changes."""
+    smear_both_edges: bool = True
+    """Warping smears one edge. Unless the other is smeared alike, a network on pixels learns to steer by the smear."""
     steering_per_height: float = Field(0.35, ge=0, le=10)
     """The steering that answers being one camera height to the side."""
     steering_per_radian: float = Field(1.5, ge=0, le=10)
@@ -65,7 +70,8 @@ class Viewpoints(Settings):
         """It glides from pose to pose, so that successive frames still show the car's own motion."""
         moments = np.arange(-rng.random(), time[-1] / _SECONDS_PER_POSE + 1) * _SECONDS_PER_POSE
         left, turn, light = (np.interp(time, moments, poses) for poses in rng.uniform(-1, 1, (3, len(moments))))
-        return Detour(self.reach * left, math.radians(self.turn_deg) * turn, 1 + self.light * light)
+        turn = math.radians(self.turn_deg) * turn
+        return Detour(self.reach * left, turn, 1 + self.light * light, self.smear_both_edges)
 
     def correction(self, detour: Detour) -> np.ndarray:
         return self.steering_per_height * detour.left + self.steering_per_radian * detour.turn

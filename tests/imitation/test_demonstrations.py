@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from controllers.history import InputStack
 from controllers.imitation.demonstrations import Demonstrations, Drive
-from controllers.imitation.recipe import CLONE_ON_PIXELS
+from controllers.imitation.recipe import CLASSIFIER, CLONE_ON_PIXELS
 from controllers.imitation.viewpoints import Detour, Viewpoints
 from kiang import Camera, View
 
@@ -54,6 +54,18 @@ def test_an_imagined_camera_sees_a_spot_where_a_real_one_would(left, turn, ahead
     assert np.average(np.arange(160), weights=seen) == pytest.approx(expected, abs=1.2)
     if min(left, turn) > 0.01:  # from the left, the way back is to the right
         assert Viewpoints().correction(detour)[0] > 0
+
+
+@pytest.mark.parametrize("recipe", [CLASSIFIER, CLONE_ON_PIXELS], ids=["classifier", "clone"])
+def test_the_smeared_edges_do_not_tell_which_way_an_imagined_camera_strayed(recipe):
+    numbers, view = np.arange(20), View.whole(80, 32)
+    ramps = np.tile(3 * np.arange(80, dtype=np.uint8)[:, None], (20, 32, 1, 3))
+    detour = recipe.viewpoints.detour(numbers, np.random.default_rng(0))
+
+    rows = detour.views(ramps, numbers, view, Camera())[..., 0]
+
+    left, right = ((rows == rows[..., [edge]]).sum(axis=2) for edge in (0, -1))
+    assert left.mean() > 3 and np.abs(left - right).max() <= 1
 
 
 @given(st.lists(st.tuples(st.sampled_from([0.031, 0.052, 0.11]), st.integers(0, 9)), min_size=1, max_size=30))
