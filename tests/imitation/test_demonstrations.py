@@ -59,7 +59,7 @@ def test_an_imagined_camera_sees_a_spot_where_a_real_one_would(left, turn, ahead
 @pytest.mark.parametrize("recipe", [CLASSIFIER, CLONE_ON_PIXELS], ids=["classifier", "clone"])
 def test_the_smeared_edges_do_not_tell_which_way_an_imagined_camera_strayed(recipe):
     numbers, view = np.arange(20), View.whole(80, 32)
-    ramps = np.tile(3 * np.arange(80, dtype=np.uint8)[:, None], (20, 32, 1, 3))
+    ramps = np.tile(2 * np.arange(80, dtype=np.uint8)[:, None], (20, 32, 1, 3))
     detour = recipe.viewpoints.detour(numbers, np.random.default_rng(0))
 
     rows = detour.views(ramps, numbers, view, Camera())[..., 0]
