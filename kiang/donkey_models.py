@@ -1,6 +1,7 @@
 """Loads a model that Donkeycar trained, with the settings of the car folder that it lies in."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,7 +37,8 @@ def refuse(path: Path) -> NoReturn:
 
 def config_files(model: Path) -> list[Path]:
     """Those that hold a model's settings, myconfig.py first. Donkeycar keeps them one folder above models/."""
-    for folder in model.absolute().parents[:2]:
+    beside = Path(os.path.normpath(model.absolute())).parent  # without any `..`, but still through a linked models/
+    for folder in (beside, beside.parent):
         if found := [folder / name for name in ("myconfig.py", "config.py") if (folder / name).is_file()]:
             return found
     return []

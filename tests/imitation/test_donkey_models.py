@@ -2,6 +2,7 @@
 
 import json
 import logging
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 from controllers.donkeycar.setup import DonkeySetup
 from kiang import KiangError, load_pilot, open_recording
 from kiang.cli import main
+from kiang.donkey_models import config_files
 from kiang.prediction import predict
 from tests.tflite_models import CATEGORICAL, LINEAR, write_model
 from tests.tubs import picture, read_with_donkeycar, write_tub
@@ -86,6 +88,14 @@ def test_saved_as_a_pilot_file_it_keeps_its_crop(tmp_path, tub, caplog):
 
     assert np.array_equal(predict(load_pilot(tmp_path / "my.pilot"), recording), cropped)
     assert not np.allclose(cropped, uncropped, atol=0.01)
+
+
+def test_a_model_named_from_another_cars_folder_keeps_its_own_settings(tmp_path, monkeypatch):
+    (other := tmp_path / "models" / "other").mkdir(parents=True)
+    for folder in (tmp_path, other):
+        (folder / "myconfig.py").touch()
+    monkeypatch.chdir(other)
+    assert config_files(Path("../my.tflite")) == [tmp_path / "myconfig.py"]
 
 
 def test_a_grey_model_of_another_size_needs_no_config(tmp_path, tub):
