@@ -17,7 +17,7 @@ _FIRST_SPREAD, _LAST_SPREAD = 0.4, 0.15
 _PACE = {"top_speed": 1, "cornering": 2, "braking": 2}
 """The power of the speed with which each grows."""
 _PACE_SPREAD = 0.15  # of the others', for each power: lap time and safety hang on these
-_PACES = (1.0, 0.95, 0.88, 0.8)
+_PACES, _STARTING_PACE = (1.0, 0.93, 0.84), 0.92
 _SHORTEST_RUN = 7.0
 
 
@@ -64,7 +64,7 @@ class Search:
     ) -> None:
         self._arena, self._start, self._names, self._aims = arena, start, list(bounds), aims
         self._low, self._high = np.log(np.array(list(bounds.values()))).T
-        self._centre = np.log([getattr(start, name) for name in bounds])
+        self._centre = self._origin = np.log([getattr(start, name) for name in bounds])
         self._powers = np.array([_PACE.get(name, 0) for name in bounds])
         self._rng = np.random.default_rng(seed)
 
@@ -83,9 +83,11 @@ class Search:
     def choose(self, tick: Callable[[], object]) -> tuple[Gains, Runs, Runs]:
         """The best gains, and how those of the start and those drive episodes that had no part in the choice.
 
-        The search's result competes at several paces, as it has seen too few episodes to know its rare mistakes.
+        The search's result competes at several paces, and with a slower start: it has seen too few episodes to know
+        its rare mistakes.
         """
         finalists = [self._gains(self._centre + np.log(pace) * self._powers) for pace in _PACES]
+        finalists.append(self._gains(self._origin + np.log(_STARTING_PACE) * self._powers))
         best = finalists[int(np.argmin([runs.cost(self._aims) for runs in self._compare(finalists)]))]
         tick()
         before, after = self._compare([self._start, best])

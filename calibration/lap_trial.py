@@ -15,7 +15,7 @@ from vehicle.world import STEERING, World
 
 _SETTLING_SECONDS = 1.0  # where a car was put down is not its pilot's doing
 _STEERING_BEAT = 0.05
-_MARGIN_COST, _CRASH_COST, _ROUGHNESS_COST = 5.0, 1.0, 0.5
+_MARGIN_COST, _CRASH_COST, _ROUGHNESS_COST = 5.0, 3.0, 0.5
 _SLOWEST = 0.01  # m/s
 
 

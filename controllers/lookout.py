@@ -47,7 +47,7 @@ class Lookout:
         if self._time is None or self._scene is None:
             self._time, self._scene, first = time, scene, np.ones_like(first)
         blank = np.ptp(scene, axis=1) < _BLANK_CONTRAST * brightness + _CHANGED_LEVELS
-        unseen = blank if percept.confidence is None else blank | (percept.confidence < self._least_confidence)
+        unseen = blank if percept.confidence is None else blank | ~(percept.confidence >= self._least_confidence)
 
         # Doubt builds up and drains away, so one odd frame neither stops the car nor starts it.
         elapsed, self._time = time - self._time, time

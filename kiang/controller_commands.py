@@ -12,6 +12,8 @@ from kiang.world_options import world_options
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
 
+_CAMERA_MARGIN = 0.38  # the encoder's worst mistakes are too rare for a short search to meet
+
 
 def tuning_command(kind: str) -> click.Command:
     @click.command(kind, help=f"Tune {kind.upper()} for lap time, within a safety margin and a smoothness.")
@@ -23,8 +25,7 @@ def tuning_command(kind: str) -> click.Command:
         "--margin",
         type=click.FloatRange(0, 0.9),
         callback=finite,
-        default=0.25,
-        help="Share of the lane's half width to keep in hand.",
+        help=f"Share of the lane's half width to keep in hand.  [default: 0.25, or {_CAMERA_MARGIN} by the camera]",
     )
     @click.option(
         "--smoothness",
@@ -52,7 +53,8 @@ def tuning_command(kind: str) -> click.Command:
         request: "WorldRequest",
         seed: int,
         as_json: bool,
-        **aims: float,
+        margin: float | None,
+        smoothness: float,
     ) -> None:
         from calibration.lap_trial import Aims
         from kiang.controller_tuning import controller, describe, tune_controller
@@ -61,8 +63,10 @@ def tuning_command(kind: str) -> click.Command:
 
         overrides = (*(Preset.read(preset, kind).assignments if preset else ()), *overrides)
         pilot = controller(kind, [*overrides, *["lane=camera"] * camera], start)
+        usual = _CAMERA_MARGIN if pilot.settings.lane == "camera" else Aims().margin
+        aims = Aims(margin=usual if margin is None else margin, smoothness=smoothness)
         check_output(out, [".pilot"])
-        result = {} if no_search else tune_controller(pilot, world, replace(request, seed=seed), Aims(**aims), effort)
+        result = {} if no_search else tune_controller(pilot, world, replace(request, seed=seed), aims, effort)
         pilot.save(out)
         report(result | {"pilot": str(out)}, f"{describe(result) if result else ''}\nSaved {out}".strip(), as_json)
 

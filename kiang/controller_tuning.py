@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sim_bridge.builtin.simulator import Simulator
 
 _CANDIDATES = 16
-_WORK = {("pid", False): (8, 24), ("mpc", False): (8, 8), ("pid", True): (6, 4), ("mpc", True): (6, 3)}
+_WORK = {("pid", False): (8, 24), ("mpc", False): (8, 8), ("pid", True): (6, 5), ("mpc", True): (6, 3)}
 """Rounds, and episodes for each candidate, by kind and by whether it uses the camera. They take under a minute."""
 _OUTSIDE_CANDIDATES, _OUTSIDE_ROUNDS = 6, 5
 
@@ -116,6 +116,8 @@ def describe(result: dict[str, Any]) -> str:
     lines = [f"{label:<32}{old:>12}{new:>12}" for label, old, new in rows]
     if not result["gains"]:
         lines.append("Nothing beat the gains that it started with, so they are kept.")
+    if result["source"] != "camera":
+        lines.append("A physical car drives by the camera gains, which are unchanged: tune those with --camera.")
     if after["clean"] < 0.9 * after["episodes"]:
         lines.append("Warning: it still leaves the lane often. Try a wider --margin, or more --effort.")
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from vehicle.settings import Settings
 Source = Literal["telemetry", "camera", "offset"]
 """What is known of the lane: its points ahead, what the encoder sees, or only the car's distance from its middle."""
 SOURCES: tuple[Source, ...] = get_args(Source)
+UNUSED = {"telemetry": {"caution", "observer"}, "camera": {"observer"}, "offset": {"caution", "unseen_radius"}}
 
 
 class Gains(Settings):
@@ -65,5 +66,6 @@ class TrackingSettings(Settings):
     def tuned(cls, source: Source) -> dict[str, tuple[float, float]]:
         """The gains worth searching, and their bounds. A log scale suits them all."""
         gains = cls().gains(source)
-        own = {"telemetry": (), "camera": ("caution",), "offset": ("observer",)}[source]
-        return {name: gains.bounds(name) for name in (*gains.TUNED, *own)}
+        return {
+            name: gains.bounds(name) for name in (*gains.TUNED, "caution", "observer") if name not in UNUSED[source]
+        }

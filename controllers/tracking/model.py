@@ -116,7 +116,7 @@ class Reckoner:
         model, car = self._model, self._model.car
         sent = self._history.update(time, first, applied)
         if speed is None:
-            speed = model.speed_after(self._speed, applied[:, THROTTLE, None], elapsed) * ~first[:, None]
+            speed = np.where(first[:, None], 0, model.speed_after(self._speed, applied[:, THROTTLE, None], elapsed))
         else:
             speed = np.maximum(speed[:, None], 0)
             for beat in reversed(np.flatnonzero(self._ages < car.delay)):
@@ -146,7 +146,7 @@ class SteeringGauge:
         asked = car.present_curvature / self._model.steering_gain * car.speed * elapsed
         made, self._heading = np.angle(np.exp(1j * (heading - self._heading))), heading
         kept = np.exp(-np.abs(asked) / _REMEMBERED_TURN)
-        self._made = (kept * self._made + made * np.sign(asked)) * ~first
-        self._asked = (kept * self._asked + np.abs(asked)) * ~first
+        self._made = np.where(first, 0, kept * self._made + made * np.sign(asked))
+        self._asked = np.where(first, 0, kept * self._asked + np.abs(asked))
         ratio = (self._made + _PRIOR_TURN) / (self._asked + _PRIOR_TURN)
         self._model.steering_gain = ratio.clip(1 - _MOST_GAIN_ERROR, 1 + _MOST_GAIN_ERROR)

@@ -20,6 +20,7 @@ from vehicle.world import Observation, WorldInfo
 _SHORTEST_STEP, _LONGEST_STEP = 0.03, 0.1
 _LEAST_POWER, _LEAST_BRAKING = 0.2, 0.4  # shares of the grip that cornering always leaves
 _STAGE = np.arange(STAGES)
+_MOST_UNSOLVED_SECONDS = 0.5
 _PURSUIT_SECONDS, _PURSUIT_WHEELBASES = 0.3, 3.0
 
 
@@ -64,11 +65,12 @@ class MpcSettings(TrackingSettings):
 
 
 class MpcPilot(TrackingPilot):
-    """If a solve fails or is late, it steers at a point on the lane and does not speed up."""
+    """If a solve fails or is late, it steers at a point on the lane and slows."""
 
     kind = "mpc"
     settings_type = MpcSettings
     settings: MpcSettings
+    counts: dict[str, int]
     line: KnownLine | None = None
     """Followed in place of the lane, on the track that it was made for."""
 
@@ -93,6 +95,7 @@ class MpcPilot(TrackingPilot):
         self._gauge = SteeringGauge(self._model, world.cars)
         self._plan, self._step = np.zeros((world.cars, 2 * STAGES)), np.full((world.cars, 1), _LONGEST_STEP)
         self._cold = np.ones((world.cars, 1), bool)
+        self._unsolved_seconds = 0.0
         self._last_curvature = np.zeros((world.cars, 1))
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
@@ -121,6 +124,9 @@ class MpcPilot(TrackingPilot):
         self.counts["failed_solves"] += int((~solved).sum())
         self.counts["late_solves"] += int(solved.sum()) * late
         self._plan, self._step, self._cold = np.where(solved[:, None], plan, 0), problem.step, ~solved[:, None]
+        self._unsolved_seconds = self._unsolved_seconds + situation.elapsed[0, 0] if late or not solved[0] else 0.0
+        if self._unsolved_seconds > _MOST_UNSOLVED_SECONDS:
+            self.trouble = f"MPC's solves keep {'coming too late: this computer is too slow' if late else 'failing'}"
         if late or not solved.all():
             plan = np.where(self._cold | late, self._pursuit(situation, problem), plan)
 
@@ -135,8 +141,9 @@ class MpcPilot(TrackingPilot):
         reach = np.maximum(_PURSUIT_SECONDS * car.speed, _PURSUIT_WHEELBASES * model.car.wheelbase)
         goal = (now.lane.at(now.along + reach)[0] - car.place) * np.exp(-1j * car.heading)
         needed = (problem.speeds[:, :1] - car.speed) / problem.step
-        slowing = np.maximum(np.minimum(needed, -0.2 * model.most_braking(car.speed)), problem.low[:, STAGES, None])
-        return np.nan_to_num(np.hstack([2 * goal.imag / np.abs(goal) ** 2, slowing])).repeat(STAGES, axis=1)
+        brakes = model.most_braking(car.speed)
+        slowing = np.maximum(np.fmin(needed, -0.2 * brakes), -np.minimum(brakes, car.speed / _LONGEST_STEP))
+        return np.hstack([np.nan_to_num(2 * goal.imag / np.abs(goal) ** 2), slowing]).repeat(STAGES, axis=1)
 
     def _pose_problem(self, now: Situation, gains: Any) -> tuple[Problem, np.ndarray]:
         """The problem, and the plan to start from. The horizon spans as much of the lane as is known."""

@@ -34,10 +34,12 @@ class OffsetObserver:
         surprise = offset - self._offset - stride * (self._heading + turn / 2 + slip)
         kept = np.exp(-np.minimum(rate * elapsed, 2 * stride / wheelbase))  # at rest, the offset says nothing more
         per_metre = (1 - kept) / np.maximum(stride, 1e-9)
-        self._offset = offset - kept**3 * surprise * ~first
-        self._heading = (self._heading + turn + 1.5 * (1 - kept**2) * per_metre * surprise).clip(-1, 1) * ~first
+        self._offset = np.where(first, offset, offset - kept**3 * surprise)
+        self._heading = np.where(
+            first, 0, (self._heading + turn + 1.5 * (1 - kept**2) * per_metre * surprise).clip(-1, 1)
+        )
         sharpest = 0.5 / wheelbase
-        self._bend = (self._bend - (1 - kept) * per_metre**2 * surprise).clip(-sharpest, sharpest) * ~first
+        self._bend = np.where(first, 0, (self._bend - (1 - kept) * per_metre**2 * surprise).clip(-sharpest, sharpest))
         length = np.minimum(_SECONDS_AHEAD * car.speed + wheelbase, _MOST_TURN / (np.abs(self._bend) + 1e-9))
         return Lane.arc(-1j * offset * np.exp(-1j * self._heading), -self._heading, self._bend, length, half_width)
 
@@ -50,6 +52,6 @@ class OffsetObserver:
         turning = wheels + (self._turning - wheels) * mean_left
         settled = wheels * self._model.car.wheelbase / 2 - lag * car.speed * turning
         slip = settled + (self._slip - settled) * mean_left
-        self._turning = (wheels + (self._turning - wheels) * left) * ~first
-        self._slip = (settled + (self._slip - settled) * left) * ~first
+        self._turning = np.where(first, 0, wheels + (self._turning - wheels) * left)
+        self._slip = np.where(first, 0, settled + (self._slip - settled) * left)
         return turning, slip

@@ -66,7 +66,7 @@ class Loop:
         (p, i, d), (low, high) = gains, limits
         before = np.where(now.first, error, self._smoothed)
         self._smoothed = before - (error - before) * np.expm1(-now.elapsed / _DERIVATIVE_LAG)
-        integral = self._integral * ~now.first
+        integral = np.where(now.first, 0, self._integral)
         output = feed_forward + p * error + integral + d * (self._smoothed - before) / now.elapsed
         winding_up = ((output > high) & (error > 0)) | ((output < low) & (error < 0)) | ~free
         most = _INTEGRAL_SHARE * (high - low) / 2

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from controllers.lookout import LEAST_CONFIDENCE, REASONS, Lookout, Trouble
-from controllers.tracking.gains import Gains, Source, TrackingSettings
+from controllers.tracking.gains import UNUSED, Gains, Source, TrackingSettings
 from controllers.tracking.lane import Lane
 from controllers.tracking.model import CarModel, Forecast, Reckoner
 from controllers.tracking.offset_observer import OffsetObserver
@@ -71,11 +71,12 @@ class TrackingPilot(StoredPilot):
     def changed(self, overrides: Sequence[str]) -> Self:
         """A copy with assignments such as `camera.top_speed=0.5`."""
         bundle = self.pack()
-        bundle.manifest.update(settings=self.settings.overridden(overrides).model_dump(), made=dict(self.made))
+        made = {} if overrides else dict(self.made)
+        bundle.manifest.update(settings=self.settings.overridden(overrides).model_dump(), made=made)
         return self.unpack(bundle)
 
     def gains(self) -> dict[str, float]:
-        return self.settings.gains(self.source).model_dump()
+        return self.settings.gains(self.source).model_dump(exclude=UNUSED[self.source])
 
     def scale_gain(self, name: str, factor: float) -> None:
         source, gains = self.source, self.settings.gains(self.source)
@@ -83,6 +84,7 @@ class TrackingPilot(StoredPilot):
         value = getattr(gains, name) * factor or (high / 100 if factor > 1 else 0)
         value = min(max(float(f"{value:.3g}") if value >= high / 2000 else 0, low), high)
         self.settings = self.settings.model_copy(update={source: gains.model_copy(update={name: value})})
+        self.made = {}
 
     def try_out(self, gains: Sequence[Gains] | None) -> None:
         """Give each car its own gains, until this is called with None."""
@@ -121,7 +123,7 @@ class TrackingPilot(StoredPilot):
         return self.encoder.perceive(observation.need("frame"), self._world)
 
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
-        self.source = self.source_in(observation)
+        self.source, self.trouble = self.source_in(observation), None
         gains = self._candidates or self.settings.gains(self.source)
         if self.settings.lane == "camera":
             observation = Observation(observation.time, observation.first, sketch=observation.sketch)
@@ -129,8 +131,11 @@ class TrackingPilot(StoredPilot):
         commands = np.hstack(self._control(situation, gains)).clip(-1, 1).astype(np.float32)
         if self.settings.lookout and percept and observation.offset is None:
             troubles = self._lookout.watch(observation.time, observation.first, percept, applied[:, THROTTLE])
+            if percept.confidence is not None:  # until the lookout is sure, a lane out of sight is no reason to hurry
+                unseen = ~(percept.confidence >= LEAST_CONFIDENCE)
+                commands[unseen, THROTTLE] = np.minimum(commands, applied)[unseen, THROTTLE]
             commands[troubles != Trouble.NONE, THROTTLE] = 0
-            self.trouble = REASONS[troubles[0]]
+            self.trouble = REASONS[troubles[0]] or self.trouble
         self._commands = commands
         return commands
 

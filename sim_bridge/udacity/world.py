@@ -28,8 +28,8 @@ MAX_CTE = 5.0
 
 _ADDRESS = re.compile(r"(?i)udacity(?:://(\[[^]]+\]|[^:/\s]*)(?::(\d{1,5}))?/?)?")
 _CAMERA = Camera(height=1.2, pitch_deg=9.5, forward=1.0, fov_deg=98.2, distortion=0)
-# Wheelbase, lock, bias and the camera mode's speed cap are the simulator's. Power and grip are rough: people report
-# 100 mph on the straight, and 50 mph round a bend of about 19 m.
+# Wheelbase, lock, bias and the camera mode's speed cap are the simulator's. Power and grip are rough: they give
+# about the published 95 mph on the straight, and 50 mph round the tightest bend (some 20 m) of the lake's waypoints.
 _CAR = Car(
     wheelbase=2.67, servo_lag=0, top_speed=100 * MPH, motor_lag=5, dead_band=0, braking=10, battery_sag=0, grip=2.6
 )

@@ -19,6 +19,7 @@ from kiang.pilots import load_pilot
 from vehicle import path
 from vehicle.car import Car
 from vehicle.errors import KiangError
+from vehicle.pilot import Percept
 from vehicle.racing_line import racing_line
 from vehicle.world import STEERING, THROTTLE, Observation, WorldInfo
 
@@ -137,6 +138,37 @@ def test_without_a_solve_in_time_it_steers_for_the_lane_slows_and_counts(mishap,
     steering, throttle = settled(pilot, bend(1.0), 2.0, frames=5)
     assert steering < -0.2 and CarModel(Car()).speed_after(np.array(2.0), throttle, 0.05) < 2
     assert pilot.counts == {"failed_solves": 0, "late_solves": 0, mishap: 5}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_lane_that_is_not_a_number_slows_mpc_to_a_stop_and_says_why():
+    pilot, lane = started("mpc"), np.full((1, 8, 2), np.nan)
+    assert settled(pilot, lane, 2.0)[THROTTLE] < CarModel(Car()).throttle(np.array(-1.0), np.array(2.0), 0)
+    assert "keep failing" in pilot.trouble and settled(pilot, lane, 0.0)[THROTTLE] == 0
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_new_episode_forgets_what_was_not_a_number(kind):
+    pilot = started(kind)
+    settled(pilot, np.full((1, 8, 2), np.nan), 1.0, frames=3, obey=np.nan_to_num)
+    assert settled(pilot, bend(1.0), 1.5) == pytest.approx(settled(started(kind), bend(1.0), 1.5), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("confidence", [0.0, np.nan])
+def test_it_does_not_speed_up_for_a_straight_that_it_cannot_see(kind, confidence):
+    pilot, command, rng, throttles = started(kind), NOTHING, np.random.default_rng(0), []
+    for frame in range(30):
+        lane, sure = (bend(1.5), 1.0) if frame < 20 else (bend(1e-6), confidence)
+        picture, (width, error, sure) = (
+            rng.integers(0, 256, (1, 40, 80, 3), np.uint8),
+            np.array([[0.4], [0.05], [sure]]),
+        )
+        percept = Percept(picture, NOTHING, lane, width, error, confidence=sure)
+        command = pilot.decide(Observation(np.array([frame / 20]), np.array([frame == 0])), percept, command)
+        throttles.append(command[0, THROTTLE])
+    assert max(throttles[20:]) <= throttles[19] > 0 and throttles[-1] == 0
 
 
 def test_mpc_draws_its_plan():
