@@ -3,7 +3,8 @@
 python -m benchmarks.ppo_dqn_against_sb3 [--learners ppo dqn] [--speeds 2 2.5] [--seeds 0 1 2] [--cpu-time]
 
 "Well" is 95 of 100 validation loops clean, at 2 m/s or at 2.5. `sb3_race.py` says how each side is timed. Both have the
-same inputs, and our critics see no more than that. The tracks are built before either clock starts.
+same inputs, and our critics see no more than that. The tracks are built before either clock starts. Ours also
+learns each moment mirrored, unless given `--set mirror=false`; the peer drives the same cars through Gymnasium.
 """
 
 import argparse
@@ -51,13 +52,13 @@ PEERS = {
 FIRST_STEPS = 8000
 
 
-def time_peer(race: Race, clock: Callable[[], float], steps: int = FIRST_STEPS) -> float:
+def time_peer(race: Race, clock: Callable[[], float], threads: int, steps: int = FIRST_STEPS) -> float:
     """Like ours, on whole runs of growing length. But it is also tested along the way, and may pass early."""
     settings = PEERS[race.recipe.learner] | {"steps": steps, "reward_scale": race.recipe.settings.reward_scale}
     settings["learning_rate"] = lambda left: 5e-3 * min(1, max(2 * left, 0.05))
     cars, every = settings.pop("cars"), steps // 4 - 64
-    seconds = race.time_peer("SB3", settings, cars=cars, every=every, give_up=math.inf, threads=1, clock=clock)
-    return seconds or time_peer(race, clock, round(1.5 * steps))
+    seconds = race.time_peer("SB3", settings, cars=cars, every=every, give_up=math.inf, threads=threads, clock=clock)
+    return seconds or time_peer(race, clock, threads, round(1.5 * steps))
 
 
 def main() -> None:
@@ -66,6 +67,8 @@ def main() -> None:
     parser.add_argument("--speeds", nargs="+", type=float, choices=THROTTLES, default=list(THROTTLES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--cpu-time", action="store_true", help="for a busy computer; it counts both of our threads")
+    parser.add_argument("--set", action="append", default=[], help="a change to our preset")
+    parser.add_argument("--threads", type=int, default=1, help="the peer's")
     given = parser.parse_args()
     clock, grounds = time.process_time if given.cpu_time else time.perf_counter, functools.cache(simulator.open_grounds)
     with mock.patch.object(simulator, "open_grounds", lambda track, purpose, *_: grounds(track, purpose, 0, False)):
@@ -75,11 +78,11 @@ def main() -> None:
             limit = f"policy.actions.max_throttle={THROTTLES[speed]}"
             recipe = preset("fast", None, learner, "rays").overridden([limit])
             races = [Race(recipe, seed, loops=100, clean=95, speed=speed) for seed in given.seeds]
-            races[0].time_ours(40_000)  # the first run pays for imports
+            Race(recipe, 0, loops=1, clean=0, speed=0).time_ours(2000)  # the first run pays for imports
             ours = statistics.median(
-                race.time_ours(FIRST_STEPS, "validation_episodes=1", clock=clock) for race in races
+                race.time_ours(FIRST_STEPS, "validation_episodes=1", *given.set, clock=clock) for race in races
             )
-            theirs = statistics.median(time_peer(race, clock) for race in races)
+            theirs = statistics.median(time_peer(race, clock, given.threads) for race in races)
             print(f"{learner}, {speed} m/s: Kiang {ours:.2f} s, SB3 {theirs:.2f} s, {theirs / ours:.1f}x", flush=True)
 
 

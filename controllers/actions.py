@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from controllers.history import CommandHistory
+from vehicle.car import Car
+from vehicle.errors import KiangError
 from vehicle.settings import Settings
 from vehicle.world import STEERING, THROTTLE
 
@@ -52,6 +54,13 @@ class Actions(Settings):
     def discrete(self) -> bool:
         return self.kind != "continuous"
 
+    def check_speed(self, car: Car) -> None:
+        """Chasing a speed that is out of reach would mean full throttle."""
+        if self.hold_speed and not self.hold_throttle and self.hold_speed > car.top_speed:
+            raise KiangError(
+                f"a speed of {self.hold_speed:g} m/s cannot be held by a car whose top speed is {car.top_speed:g} m/s"
+            )
+
     def table(self) -> np.ndarray:
         """What each choice of a discrete policy stands for [choices, 2]."""
         rows = {
@@ -72,6 +81,8 @@ class Actions(Settings):
         commands[:, STEERING] = steering
         half_range = (self.max_throttle - self.min_throttle) / 2
         commands[:, THROTTLE] = self.min_throttle + half_range * (actions[:, THROTTLE] + 1)
+        if self.kind == "own":  # these are commands already, and a brake must not be spread into gas
+            commands[:, THROTTLE] = actions[:, THROTTLE].clip(self.min_throttle, self.max_throttle)
         return commands
 
 

@@ -1,5 +1,6 @@
 """A learned pilot and its file. The same code makes its commands in training and on the car."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ class LearnedPilot(StoredPilot):
 
     kind = "learned"
 
-    def __init__(self, shape: PolicyShape, encoder: Encoder | None, actor: Graph, made: dict[str, Any]) -> None:
+    def __init__(self, shape: PolicyShape, encoder: Encoder | None, actor: Graph, made: Mapping[str, Any]) -> None:
         """Only a pilot that observes a latent has an `encoder`."""
         if actor.input_shape != shape.input_shape(encoder) or actor.output_shapes[0] != (shape.output_size,):
             raise KiangError("its actor does not fit the observation, history and actions that it states")
@@ -59,6 +60,8 @@ class LearnedPilot(StoredPilot):
         self._stack = InputStack(shape.stack, shape.rate_hz) if shape.stack else None
         self._choices = Choices(world.cars, actions)
         self._average = SteeringAverage(world.cars, actions.steering_average, shape.rate_hz)
+        if world.physical:
+            actions.check_speed(self._car)
         self._cruise = SpeedHold(actions, self._car, world.cars) if actions.hold_speed else None
         self._lookout, self.trouble = Lookout(world.cars, shape.least_confidence), None
         self._decided: tuple[np.ndarray, np.ndarray] | None = None

@@ -37,6 +37,7 @@ def run_demo(folder: Path, seed: int, effort: float = 1.0) -> dict[str, Any]:
 
 def film_drive(pilot: LearnedPilot, seed: int, video: Path) -> dict[str, Any]:
     """Two laps of one unseen loop, from whole camera frames. It ends early if the car leaves the lane."""
+    assert pilot.encoder
     world, film = Simulator(seed=seed), LapFilm(pilot.encoder)
     vehicle = assemble(world, pilot, put_back=False)
     vehicle.add(film, inputs=[channels.OBSERVATION, channels.PERCEPT])

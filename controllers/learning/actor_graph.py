@@ -23,7 +23,10 @@ def export_actor(actor: Actor) -> Graph:
         value = graph.layer(layer, f"body.{number}", value)
     value = graph.layer(actor.head, "head", value)
     if shape.actions.discrete:
-        outputs = {value: ["cars", shape.output_size], graph.node("Identity", "epsilon"): [1]}
+        outputs: dict[str, list[str | int]] = {
+            value: ["cars", shape.output_size],
+            graph.node("Identity", "epsilon"): [1],
+        }
     else:
         mean, log_std = (
             graph.node("Gather", value, rows, axis=1) for rows in np.arange(2 * ACTION_SIZE).reshape(2, -1)

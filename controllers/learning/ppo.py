@@ -18,6 +18,7 @@ from controllers.learning.replay import ReplayBuffer
 
 _HEAVIEST_SAMPLE = 2.0
 _LARGEST_LOG_RATIO = 1.0  # the clip alone puts no bound on a bad action that has grown likelier (Ye et al., 2020)
+_LEAST_MOMENTS = 2
 _NEARLY_ONE = 1 - 1e-6
 
 
@@ -26,7 +27,7 @@ class Ppo(Learner):
         self.settings = settings
         self._state = CriticInput(actor, truth_size, settings.critic_latent)
         self._critic = Critics(self._state.size, settings.critic_hidden, settings.critic_layer_norm, 1)
-        buffer = ReplayBuffer(4 * settings.rollout_steps, 1, settings.gamma, actor.shape.stack)
+        buffer = ReplayBuffer(4 * settings.rollout_steps, _LEAST_MOMENTS, settings.gamma, actor.shape.stack)
         super().__init__(settings, actor, [self._state, self._critic], buffer, seed)
         self._optimiser = self.optimiser(actor, self._critic, self._state)
         self._new_moments = self._new_steps = 0
@@ -40,7 +41,7 @@ class Ppo(Learner):
     def learn(self, new_steps: int, progress: float) -> dict[str, float]:
         settings = self.settings
         self._new_steps += new_steps
-        if self._new_steps < settings.rollout_steps or self._new_moments < 2:
+        if self._new_steps < settings.rollout_steps or self._new_moments < _LEAST_MOMENTS:
             return {}
         samples = self._samples(self.buffer.latest(self._new_moments + 1))
         self._new_moments = self._new_steps = 0

@@ -32,7 +32,7 @@ class ReplayBuffer:
     def add(self, moment: Experience) -> None:
         if not self._columns:
             self._cars = len(moment.reward)
-            self._rows = max(self._capacity // self._cars, 2 * self._steps)
+            self._rows = max(self._capacity // self._cars, 2 * self._steps) + (self._stack or 0)
             self._columns = {
                 name: np.zeros((self._rows * self._cars, *value.shape[1:]), value.dtype)
                 for name, value in moment._asdict().items()

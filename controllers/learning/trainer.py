@@ -61,9 +61,10 @@ def train(
     explorer.actor.weights = apprentice.weights()
     validating: Future[tuple[LearnedPilot, dict[str, Any]]] | None = None
     validations, fresh_steps = int(budget.progress * recipe.validations), 0
+    round_steps = min(recipe.steps_per_round, recipe.ppo.rollout_steps if recipe.learner == "ppo" else math.inf)
     with run, _taking_short_turns(world), ThreadPoolExecutor(2) as pool:
         while not budget.over:
-            wanted = min(recipe.steps_per_round, (budget.steps or math.inf) - budget.steps_done)
+            wanted = min(round_steps, (budget.steps or math.inf) - budget.steps_done)
             driving = pool.submit(drive, math.ceil(wanted / cars))
             metrics = learner.learn(fresh_steps, budget.progress)
             try:

@@ -1,5 +1,6 @@
 """What every training job is given, and gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class Job:
 class Trained(NamedTuple):
     path: Path
     interrupted: bool
-    made: dict[str, Any]
+    made: Mapping[str, Any]
 
 
 def short_name(world: str) -> str:
@@ -46,7 +47,7 @@ def is_wild(world: str | None) -> bool:
     return str(world).lower().startswith("wild")
 
 
-def with_rehearsal(world: str, made: dict[str, Any]) -> str:
+def with_rehearsal(world: str, made: Mapping[str, Any]) -> str:
     """What learned among the looks and cars of `wild` goes on among them, or it would forget all but the plain ones."""
     kind, colon, track = world.partition(":")
     return f"wild{colon}{track}" if kind.lower() == "sim" and is_wild(made.get("world")) else world

@@ -42,6 +42,7 @@ class Lesson(Settings):
     encoder: Path | None
     recipe: PilotRecipe
     fresh: bool
+    cars: int = 1
 
     def begin(self, materials: Materials | None = None) -> tuple["Apprentice", "Run"]:
         """This is where PyTorch is loaded. Pass the `materials` if they have been read already."""
@@ -53,9 +54,11 @@ class Lesson(Settings):
         plan = {
             "learner": recipe.learner,
             "world": world,
+            "number of cars": self.cars,
             "seed": job.seed,
+            "from": start and digest(start.actor.model),
             "encoder": encoder and digest(encoder.graph.model),
-            "recipe": recipe.model_dump(mode="json", exclude=set(LEARNERS) - {recipe.learner}),
+            "recipe": recipe.model_dump(mode="json", exclude=set[str](LEARNERS) - {recipe.learner}),
         }
         made = {"kiang": __version__, **plan, "world": short_name(world)}
         same_learner = start and start.made.get("learner") == recipe.learner

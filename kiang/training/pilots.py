@@ -50,8 +50,8 @@ def make_pilot(
     job.begin("Policy", recipe.steps)
 
     view = encoder.shape.view if encoder else recipe.policy.pixels.view if observed == "pixels" else None
-    sights = {"view": view, "frames": observed in ("latent", "pixels"), "rays": observed == "rays"}
-    request = replace(request or WorldRequest(), cars=recipe.cars, seed=job.seed, purpose="practise", **sights)
+    request = replace(request or WorldRequest(), cars=recipe.cars, seed=job.seed, purpose="practise")
+    request = replace(request, view=view, frames=observed in ("latent", "pixels"), rays=observed == "rays")
     request = replace(request, frame_skip=recipe.frame_skip, rehearse=bool(start))
     if start:
         world_name = with_rehearsal(world_name, start.made)
@@ -69,7 +69,7 @@ def make_pilot(
         reward = recipe.reward.build(recipe.policy.actions)
         if observed == "latent" and not encoder:
             encoder = Encoder.load(encoder_path := new_encoder(job, world_name, world, recipe, fresh))
-        lesson = Lesson(job=job, world=world_name, encoder=encoder_path, recipe=recipe, fresh=fresh)
+        lesson = Lesson(job=job, world=world_name, encoder=encoder_path, recipe=recipe, fresh=fresh, cars=info.cars)
         if isinstance(world, LinkedCar):
             path, interrupted = train_over_link(lesson, Materials(start, encoder), world, reward)
         elif info.waits:

@@ -52,6 +52,9 @@ _PRESETS = {
     "fast dqn latent": "policy.history=4 dqn.gamma=0.9 dqn.latent_noise=0.1 reward.crash=10",
     "fast dqn rays|lane": """
         steps=150000 mirror=true dqn.updates_per_step=0.02 dqn.learning_rate=0.005 dqn.polyak=0.2""",
+    "fast dqn rays grid|buckets": """
+        steps_per_round=512 dqn.exploring_share=0.5 dqn.updates_per_step=0.015 dqn.return_steps=6 dqn.polyak=0.4
+        dqn.gamma=0.9""",
     "fast dqn * incremental": "dqn.return_steps=2 noise_seconds=0",
     "fast ddpg": """
         steps=80000 validations=2 policy.actions.min_throttle=0.35 policy.actions.max_throttle=0.7
@@ -83,7 +86,7 @@ _PRESETS = {
         ppo.gae_lambda=0.8 ppo.critic_hidden=64,64 ppo.critic_latent=true ppo.latent_noise=0.2 ppo.smoothness=0.1
         ppo.critic_warm_up=100""",
     "frugal dqn": """
-        critic_sees=inputs reward.crash=5 reward.steering_change=0.1 policy.history=4
+        reward.crash=5 reward.steering_change=0.1 policy.history=4
         dqn.learning_rate=1e-3 dqn.batch_size=128 dqn.updates_per_step=1 dqn.gamma=0.9 dqn.polyak=0.03
         dqn.latent_noise=0.3 dqn.first_epsilon=0.5""",
     "frugal dqn rays|pixels": "policy.history=0",
@@ -94,6 +97,7 @@ _PRESETS = {
         validation_episodes=24 keep_safest=false episode.max_seconds=20 episode.laps=1 policy.lookout=false
         reward.terms=0.25*score+progress reward.crash=10 reward.off_centre=0.3 reward.steering_change=0""",
     "game * * continuous|grid|incremental|buckets": "policy.actions.min_throttle=-0.6 policy.actions.max_throttle=0.6",
+    "* * * own": "policy.actions.min_throttle=-1 policy.actions.max_throttle=1",
     "game * * buckets": "policy.actions.hold_speed=45",
     "game * * continuous": "reward.steering_change=0.2",
     "game * pixels": """

@@ -83,13 +83,14 @@ def chosen_recipe(
     def layered(observe: SenseName, actions: ActionSet | None) -> PilotRecipe:
         recipe = preset(name, world, learner, observe, actions)
         if start:
-            recipe = recipe.overridden(GOING_ON)
+            if start.shape.actions.discrete or not recipe.policy.actions.discrete:  # or its last layer is new
+                recipe = recipe.overridden(GOING_ON)
             if name == "fast" and is_wild(start.made.get("world")) and not recipe.policy.actions.discrete:
                 recipe = recipe.overridden(ADAPTING)
             recipe = recipe.model_copy(update={"policy": _inherited(start.shape, recipe)})
         chosen = recipe.overridden(overrides)
         if chosen.policy.actions.hold_speed != recipe.policy.actions.hold_speed:
-            return _with_any_throttle(recipe).overridden(overrides)
+            return _for_another_speed(recipe, keep_limits=bool(start)).overridden(overrides)
         return chosen
 
     # The preset depends on the observation and the actions, which `overrides` may change.
@@ -97,6 +98,10 @@ def chosen_recipe(
     recipe = layered(recipe.policy.observe, recipe.policy.actions.kind)
     if recipe.learner != learner:
         raise KiangError(f"--set cannot change the learner; run `kiang train {recipe.learner}`")
+    if start and world and world.traffic and start.shape.observe == "lane" and not start.shape.cars_ahead:
+        raise KiangError(
+            "the pilot given with --from does not see other cars, so it cannot learn to pass; leave it out"
+        )
     if world and world.physical:
         unmeasured = tuple(sorted({*recipe.policy.unmeasured, *(set(Car.model_fields) - world.measured)}))
         recipe = recipe.model_copy(update={"policy": recipe.policy.model_copy(update={"unmeasured": unmeasured})})
@@ -105,19 +110,25 @@ def chosen_recipe(
     return recipe.model_copy(update={"policy": _in_world(recipe.policy, world)}) if world else recipe
 
 
-def _with_any_throttle(recipe: PilotRecipe) -> PilotRecipe:
-    """For holding a speed that its throttle limits were not chosen for."""
+def _for_another_speed(recipe: PilotRecipe, keep_limits: bool) -> PilotRecipe:
+    """A preset's throttle limits were not chosen for it. A pilot's own may be there for safety."""
     actions = recipe.policy.actions
-    freed = {"min_throttle": min(actions.min_throttle, 0), "max_throttle": 1.0, "hold_throttle": None}
+    highest = actions.max_throttle if keep_limits else 1.0
+    freed = {"min_throttle": min(actions.min_throttle, 0), "max_throttle": highest, "hold_throttle": None}
     policy = recipe.policy.model_copy(update={"actions": actions.model_copy(update=freed)})
     return recipe.model_copy(update={"policy": policy})
 
 
 def _inherited(shape: PolicyShape, recipe: PilotRecipe) -> PolicyShape:
     """The pilot's own shape, with other actions if this learner cannot use its own."""
-    actions = shape.actions
-    if recipe.learner == "dqn" and not actions.discrete:
-        actions = recipe.policy.actions
+    actions, usual = shape.actions, recipe.policy.actions
+    if usual.discrete and not actions.discrete:
+        actions = actions.model_copy(update=usual.model_dump(include={"kind", "buckets", "grid", "increments"}))
+        if not actions.hold_speed:  # within both the pilot's limits and the preset's
+            highest = min(actions.max_throttle, usual.max_throttle)
+            lowest = min(max(actions.min_throttle, usual.min_throttle), highest)
+            limits = {"min_throttle": lowest, "max_throttle": highest, "hold_speed": usual.hold_speed}
+            actions = actions.model_copy(update=limits)
     elif recipe.learner in ("sac", "ddpg") and actions.discrete:
         if actions.kind == "incremental":
             raise KiangError(f"{recipe.learner} cannot go on from a pilot with incremental actions; use dqn or ppo")
@@ -128,6 +139,7 @@ def _inherited(shape: PolicyShape, recipe: PilotRecipe) -> PolicyShape:
 
 def _in_world(policy: PolicyShape, world: WorldInfo) -> PolicyShape:
     actions = policy.actions
+    actions.check_speed(world.car)
     if actions.kind == "own" and not actions.own:
         if not world.own_commands:
             raise KiangError(f"{world.name} has no actions of its own; choose buckets, incremental or grid")

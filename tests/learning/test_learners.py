@@ -17,6 +17,9 @@ from kiang.pilots import load_pilot
 from kiang.training.job import Job
 from kiang.training.pilots import make_pilot
 from kiang.training.recipes import LEARNERS, chosen_recipe, preset
+from kiang.worlds import open_world
+from sim_bridge.carracing import discrete_action
+from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.world import WorldInfo
 
@@ -122,7 +125,7 @@ def test_an_abandoned_run_resumes_and_a_finished_one_can_be_gone_on_from(learner
 
 @pytest.mark.parametrize("name", ["fast", "frugal", "game"])
 def test_every_preset_holds_together(name):
-    world = WorldInfo("any", rate_hz=30, own_commands=((0, 1), (1, 0)))
+    world = WorldInfo("any", rate_hz=30, car=Car(top_speed=100, motor_lag=2), own_commands=((0, 1), (1, 0)))
     for learner in LEARNERS:
         for observe in ("latent", "pixels", "rays", "lane"):
             kinds = ["buckets", "incremental", "grid", "own"] * (learner in ("ppo", "dqn"))
@@ -136,6 +139,23 @@ def test_a_speed_to_hold_lifts_the_presets_throttle_limits_but_not_ones_own():
     asked = ["policy.actions.hold_speed=0.5", "policy.actions.max_throttle=0.4"]
     actions = chosen_recipe("fast", None, "ddpg", None, None, asked).policy.actions
     assert (actions.min_throttle, actions.max_throttle) == (0, 0.4)
+
+
+@pytest.mark.parametrize("asked", ["kind=buckets", "kind=grid", "hold_speed=3"])
+@pytest.mark.parametrize("learner", ["dqn", "ppo"])
+def test_going_on_from_a_pilot_never_widens_its_limits(learner, asked):
+    start = load_pilot("pretrained")
+    start.shape = start.shape.overridden(["actions.max_throttle=0.25", "actions.max_steering=0.5"])
+    actions = chosen_recipe("fast", WorldInfo("any"), learner, None, start, [f"policy.actions.{asked}"]).policy.actions
+    assert (actions.max_throttle, actions.max_steering) == (0.25, 0.5)
+
+
+def test_a_games_own_actions_reach_it_unchanged():
+    with open_world("carracing") as world:
+        actions = chosen_recipe("game", world.info, "dqn", "pixels", None, []).policy.actions
+    commands = actions.commands(actions.table(), actions.table(), np.ones(5))
+    assert commands == pytest.approx(np.array(world.info.own_commands))
+    assert [discrete_action(*command) for command in commands] == [0, 1, 2, 3, 4]
 
 
 def test_options_become_settings(tmp_path):
@@ -153,10 +173,11 @@ def test_options_become_settings(tmp_path):
         ("dqn --observe rays --encoder pretrained", "has no encoder"),
         ("ppo --observe rays --from pretrained", "observes latent"),
         ("ppo --from pretrained --hidden 8", "fixes what the policy observes and its layers"),
+        ("ddpg --speed 15", "top speed is 3.5"),
         ("dqn --actions own", "no actions of its own"),
         ("dqn --set policy.actions.kind=continuous", "needs actions that are buckets"),
         ("dqn --observe pixels --sequence 4", "convolutional"),
-        ("ddpg --observe pixels --set policy.pixels.kernels=30,3,3", "too small"),
+        ("ddpg --observe pixels --set policy.pixels.kernels=30,3", "too small"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(options, message, tmp_path):

@@ -77,7 +77,8 @@ def test_from_nothing_through_a_dead_simulator_and_ctrl_c_to_a_pilot(tmp_path):
 
 
 @pytest.mark.parametrize(("missing", "says"), [("frame", "camera frames"), ("offset", "cross-track error")])
-def test_a_world_that_cannot_teach_is_refused(missing, says):
+@pytest.mark.parametrize("learner", ["sac", "ppo", "dqn", "ddpg"])
+def test_a_world_that_cannot_teach_is_refused(learner, missing, says):
     seen = Observation(**dict.fromkeys({"time", "first", "frame", "offset", "speed"} - {missing}, 0))
     with pytest.raises(KiangError, match=f"nothing can be trained by driving in the lake: it sends no {says}"):
-        check_trainable(seen, WorldInfo("the lake"), preset("frugal"))
+        check_trainable(seen, WorldInfo("the lake"), preset("frugal", None, learner))

@@ -51,7 +51,7 @@ def test_a_mirrored_reading_is_that_of_a_mirrored_world(sense, seen):
 
 
 def test_the_learner_rebuilds_the_very_stacks_that_the_pilot_saw():
-    recipe, stacks = preset("fast", None, "dqn", "pixels"), []
+    recipe, stacks = preset("fast", None, "dqn", "pixels").overridden(["mirror=false"]), []
 
     class Watched(Explorer):
         def choose(self, inputs):
@@ -65,7 +65,7 @@ def test_the_learner_rebuilds_the_very_stacks_that_the_pilot_saw():
         world.reset(put_back := np.array([number == 45, False, False]))
         buffer.add(moment._replace(ended=moment.ended | put_back))
     assert np.array_equal(buffer.latest(36).inputs, stacks[-36:])
-    assert np.array_equal(buffer.latest(99).inputs[0, :, 0], stacks[-40][:, -1])
+    assert np.array_equal(buffer.latest(99).inputs[0, :, 0], stacks[-44][:, -1])
 
 
 @pytest.mark.parametrize("speed", [0.6, 1.4])
