@@ -10,7 +10,6 @@ learns each moment mirrored, unless given `--set mirror=false`; the peer drives 
 import argparse
 import functools
 import itertools
-import math
 import statistics
 import time
 from collections.abc import Callable
@@ -27,6 +26,7 @@ THROTTLES = {2.0: 0.75, 2.5: 0.85}
 PEERS = {
     "ppo": {
         "cars": 64,
+        "learning_rate": 4e-3,
         "n_steps": 32,
         "batch_size": 512,
         "n_epochs": 6,
@@ -48,17 +48,21 @@ PEERS = {
         "policy_kwargs": {"optimizer_kwargs": {"fused": True}},
     },
 }
-"""The best of a search. It also does best with our reward scale and falling learning rate."""
-FIRST_STEPS = 8000
+"""The best of a search. DQN does best with our falling learning rate, and PPO with a steady one."""
+FIRST_STEPS, GIVE_UP = 8000, 12.0
 
 
-def time_peer(race: Race, clock: Callable[[], float], threads: int, steps: int = FIRST_STEPS) -> float:
-    """Like ours, on whole runs of growing length. But it is also tested along the way, and may pass early."""
-    settings = PEERS[race.recipe.learner] | {"steps": steps, "reward_scale": race.recipe.settings.reward_scale}
-    settings["learning_rate"] = lambda left: 5e-3 * min(1, max(2 * left, 0.05))
-    cars, every = settings.pop("cars"), steps // 4 - 64
-    seconds = race.time_peer("SB3", settings, cars=cars, every=every, give_up=math.inf, threads=threads, clock=clock)
-    return seconds or time_peer(race, clock, threads, round(1.5 * steps))
+def time_peer(race: Race, clock: Callable[[], float], threads: int) -> float:
+    """With a schedule it is timed like ours, on runs of growing length. It may pass early, and at worst has GIVE_UP."""
+    settings = PEERS[race.recipe.learner] | {"reward_scale": race.recipe.settings.reward_scale}
+    run = functools.partial(race.time_peer, "SB3", cars=settings.pop("cars"), give_up=GIVE_UP, threads=threads)
+    if "learning_rate" in settings:
+        return run(settings, every=8192, clock=clock) or GIVE_UP
+    for steps in (round(FIRST_STEPS * 1.5**longer) for longer in range(9)):
+        schedule = {"steps": steps, "learning_rate": lambda left: 5e-3 * min(1, max(2 * left, 0.05))}
+        if seconds := run(settings | schedule, every=steps // 4 - 64, clock=clock):
+            return seconds
+    return GIVE_UP
 
 
 def main() -> None:

@@ -43,7 +43,7 @@ def end_message(interrupted: bool, trouble: str | None) -> Message:
 class Driver:
     """The end that drives. It needs no PyTorch, and never waits for the learner once it has begun."""
 
-    def __init__(self, streams: Streams, recipe: Recipe, encoder: Encoder) -> None:
+    def __init__(self, streams: Streams, recipe: Recipe, encoder: Encoder | None) -> None:
         self.explorer: Explorer | None = None
         """Set once the learner is ready."""
         self.result: dict[str, Any] | None = None
