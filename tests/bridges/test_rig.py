@@ -13,7 +13,7 @@ from tests.rig import LaneKeeper
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
 
-FLAT_OUT = WorldRequest(sim_set=("lockstep=true",))
+FLAT_OUT = WorldRequest(sim_set=("lockstep=true", "wait_seconds=120"))
 
 
 class Steady(Pilot):
