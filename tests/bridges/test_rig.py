@@ -72,7 +72,7 @@ def test_eval_resets_the_pid_scene(rig):
 
 def test_mpc_mode_with_decimal_commas_is_refused(rig):
     with pytest.raises(KiangError, match="decimal commas"):
-        open_world(rig("udacity", "--mode", "mpc", "--comma-locale").world)
+        open_world(rig("udacity", "--mode", "mpc", "--comma-locale").world, FLAT_OUT)
 
 
 @pytest.mark.parametrize(
