@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Self
 
 import zmq
@@ -61,7 +61,8 @@ class Connection:
         return self._asked_at is not None
 
     def ask(self, request: Request, weights: bytes = b"") -> None:
-        self._socket.send_multipart([request.model_dump_json().encode(), weights])
+        with suppress(zmq.Again):  # after a refused handshake a send would wait for ever; `reply` connects afresh
+            self._socket.send_multipart([request.model_dump_json().encode(), weights], zmq.DONTWAIT)
         self._asked_at = time.monotonic()
 
     def reply(self, seconds: float) -> Message | None:

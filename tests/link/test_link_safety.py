@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from kiang.worlds import WorldRequest, open_world
 from parts.link.keys import KEY_FILE, Keys, laptop_keys, own_keys, trust
 from parts.link.protocol import MAX_REQUEST_BYTES, Request
 from parts.link.tuition import Tuition
+from sim_bridge.link.connection import Connection
 from tests.fake_laptop import ENCODER, SHAPE, FakeLaptop, steady_weights
 from tests.training import wait_until
 from vehicle.driving_config import DrivingConfig
@@ -194,6 +196,15 @@ def test_a_laptop_is_told_when_its_keys_are_missing_or_wrong(car):
         connect()
     trust(car.home / KEY_FILE, mine)
     connect()
+
+
+def test_asking_after_a_refusal_does_not_wait_for_ever(car):
+    stranger = own_keys(car.home / "stranger.json")
+    connection = Connection(f"tcp://127.0.0.1:{car.port}", stranger, own_keys(car.home / KEY_FILE).public)
+    time.sleep(0.3)  # the refusal comes before the question
+    connection.ask(Request())
+    assert connection.reply(30) is None and connection.asking is False
+    connection.close()
 
 
 def test_keys_are_private_and_nothing_listens_without_them(home):
