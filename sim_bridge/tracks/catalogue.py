@@ -26,7 +26,11 @@ def loop_of_set(purpose: Purpose, number: int) -> Track:
     """One of the fixed random loops. Those for `drive` are the unseen loops, which no training may use."""
     rng = np.random.default_rng([get_args(Purpose).index(purpose), number])
     any_width = purpose != "drive" and rng.random() < 0.35
-    return random_loop(rng, rng.uniform(0.5, 2.6) if any_width else rng.uniform(0.6, 1.2))
+    width = rng.uniform(0.5, 2.6) if any_width else rng.uniform(0.6, 1.2)
+    track = random_loop(rng, width)
+    while purpose == "drive" and np.abs(track.curvature).max() <= 1:  # its tight bend was too short to count
+        track = random_loop(rng, width)
+    return track
 
 
 def road_of_set(purpose: Purpose, number: int, length: float) -> Track:
