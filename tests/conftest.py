@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import tarfile
 import tempfile
@@ -12,6 +13,12 @@ from tests.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def usual_ctrl_c():
+    """Whatever an earlier test, a library or a background shell has done with the signal."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
