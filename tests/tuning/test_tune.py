@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import time
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,9 +47,9 @@ class Hill(Subject):
             os.kill(os.getpid(), signal.SIGKILL)
         if number == 5:
             raise ValueError("it diverged")
-        if number == 8:
+        while number == 8:  # Python drops a Ctrl-C that lands in a destructor, and a person would press it again
             os.kill(os.getppid(), signal.SIGINT)
-            signal.pause()
+            time.sleep(20)
         report(-abs(x - 0.7))
         return -abs(x - 0.7)
 
