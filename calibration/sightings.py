@@ -38,7 +38,9 @@ def sightings_in(pictures: list[Path], floor: list[Path], board: Board, tell: Ca
         raise KiangError(f"{len(files)} pictures are more than {MOST_PICTURES}, and 15 are plenty; name fewer")
     sightings, aspects = [], {}
     for path in tracked("Finding the board", files):
-        picture = read_image(path) if ImageChecker().is_whole(str(path)) else None
+        picture = read_image(path) if (checker := ImageChecker()).is_whole(str(path)) else None
+        if checker.too_large:
+            raise KiangError(f"{checker.too_large}; use pictures from the car's camera")
         if picture is None or not 0.5 <= (aspect := picture.shape[1] / picture.shape[0]) <= 4:
             tell(f"Left out {path.name}: it is not a picture from a camera, or is damaged")
         elif (corners := board.find(picture)) is None:

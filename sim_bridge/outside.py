@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from vehicle.errors import KiangError
+from vehicle.images import ImageTooLarge, decode_image
 from vehicle.world import Observation, WorldInfo
 
 MAX_MESSAGE_BYTES = 32_000_000
@@ -36,11 +36,15 @@ def number(message: dict[str, Any], key: str) -> float:
 
 def picture(text: Any) -> np.ndarray:
     """RGB bytes from a base64 JPEG or PNG."""
-    with suppress(TypeError, ValueError, cv2.error):
-        decoded = cv2.imdecode(np.frombuffer(base64.b64decode(text), np.uint8), cv2.IMREAD_COLOR)
-        if decoded is not None:
-            return cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB)
-    raise Garbage("an image that cannot be decoded", text)
+    try:
+        decoded = decode_image(base64.b64decode(text))
+    except (TypeError, ValueError):
+        decoded = None
+    except ImageTooLarge as error:
+        raise KiangError(f"the simulator sent an image of {error}; set a smaller camera") from None
+    if decoded is None:
+        raise Garbage("an image that cannot be decoded", text)
+    return decoded
 
 
 def wrapped(angle: float) -> float:

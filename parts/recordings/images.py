@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from vehicle.errors import KiangError
+from vehicle.images import ImageTooLarge, decode_image
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_IMAGE_BYTES = 32 * 2**20
@@ -24,10 +24,10 @@ def file_name(reference: str) -> str:
 
 def read_image(path: Path) -> np.ndarray:
     """RGB bytes [height, width, 3]."""
-    image = _decode(path.read_bytes(), cv2.IMREAD_COLOR)
+    image = decode_image(path.read_bytes())
     if image is None:
         raise KiangError(f"{path} cannot be decoded; it has changed since the recording was opened")
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    return image
 
 
 class ImageChecker:
@@ -38,13 +38,23 @@ class ImageChecker:
 
     def __init__(self) -> None:
         self._proven_header: bytes | None = None
+        self.too_large = ""
+        """Why the latest image that was past a limit was refused."""
 
     def is_whole(self, path: str) -> bool:
         try:
+            return self._is_whole(path)
+        except ImageTooLarge as error:
+            self.too_large = f"{file_name(path)} is too large: {error}"
+            return False
+
+    def _is_whole(self, path: str) -> bool:
+        try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a Path for each frame doubles the time
-                too_large = file.seek(0, 2) > MAX_IMAGE_BYTES
+                if file.seek(0, 2) > MAX_IMAGE_BYTES:
+                    raise ImageTooLarge(f"the limit is {MAX_IMAGE_BYTES >> 20} MB")
                 file.seek(0)
-                data = b"" if too_large else file.readall()
+                data = file.readall()
         except (OSError, ValueError):
             return False
         if self._proven_header and data.startswith(self._proven_header):
@@ -52,17 +62,10 @@ class ImageChecker:
         header = _jpeg_header(data) if data.startswith(_JPEG_START) else None
         if header is not None and not _scan_is_whole(data, header):
             return False
-        if _decode(data, cv2.IMREAD_GRAYSCALE) is None:
+        if decode_image(data) is None:
             return False
         self._proven_header = header if data.count(_SCAN) == 1 else None
         return True
-
-
-def _decode(data: bytes, flags: int) -> np.ndarray | None:
-    try:
-        return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:  # no bytes at all, or an absurd size
-        return None
 
 
 def _jpeg_header(data: bytes) -> bytes:

@@ -22,6 +22,7 @@ def open_recording(path: Path | str) -> Recording:
     recording = read_recording(path)
     if len(recording) == 0:
         hint = f"; the images should be in {recording.image_folder}" if recording.damaged_images else ""
+        hint = "".join(f"; {note}" for note in recording.notes) or hint
         raise KiangError(
             f"{path} has no usable frames ({recording.deleted} deleted, {recording.damaged} damaged){hint}"
         )

@@ -133,7 +133,10 @@ class Recording:
 def _with_whole_images(listing: Listing) -> list[Entry]:
     checker, folder = ImageChecker(), f"{listing.image_folder}{os.sep}"
     entries = tracked("Checking images", listing.entries)
-    return [entry for entry in entries if checker.is_whole(folder + entry.image)]
+    whole = [entry for entry in entries if checker.is_whole(folder + entry.image)]
+    if checker.too_large:
+        listing.notes.append(checker.too_large)
+    return whole
 
 
 def _pairs(pairs: Sequence[tuple[float, float]]) -> np.ndarray:

@@ -5,31 +5,38 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from parts.recordings.progress import tracked
+from vehicle.budget import progress_bar
 from vehicle.errors import KiangError
 
 _SEPARATORS = "\t;|,"  # the comma comes last because it may be the decimal mark
-_SAMPLED_LINES = 50
+_SAMPLED_LINES, _SAMPLED_CHARACTERS = 50, 2**18
+_LONGEST_LINE = 2**16
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _FAILED_NUMBER = re.compile(r"[-+]?(nan|inf)|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
 def read_rows(path: Path, max_bytes: int) -> Iterator[tuple[int, list[str]]]:
     """The line number and cells of each row that is not empty. Cells keep the spaces around them."""
-    if path.stat().st_size > max_bytes:
+    if (size := path.stat().st_size) > max_bytes:
         raise KiangError(f"{path} is larger than the {max_bytes / 1e6:.0f} MB that such a file may be")
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    if "\0" in lines[0][:8]:
-        raise KiangError(f"{path} is not UTF-8 text; if it is a table, save it as CSV (UTF-8)")
-    separator = _separator(lines)
-    for number, line in enumerate(tracked("Reading rows", lines), 1):
-        cells = _split(line, separator)
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells:
-            yield number, cells
+    with path.open(encoding="utf-8-sig", errors="replace") as file, progress_bar("Reading rows", size, "") as bar:
+        sample = file.read(_SAMPLED_CHARACTERS)
+        if "\0" in sample[:16]:
+            raise KiangError(f"{path} is not UTF-8 text; if it is a table, save it as CSV (UTF-8)")
+        separator = _separator(sample.split("\n"))
+        file.seek(0)
+        for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE and "\0" not in line:  # a power cut leaves a run of zeros
+                raise KiangError(f"{path} is not a table: line {number} has over {_LONGEST_LINE:,} characters")
+            bar.update(len(line))
+            cells = _split(line.removesuffix("\n"), separator)
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield number, cells
 
 
 def parse_number(cell: str) -> float | None:
