@@ -2,13 +2,38 @@
 
 import json
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
-PATH = click.Path(path_type=Path)
+
+class _UsersPath(click.ParamType):
+    """A shell leaves `~` alone in quotes and after `=`, and turns a variable that is not set into an empty name."""
+
+    name = "path"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if not str(value).strip():
+            self.fail("the name is empty", param, ctx)
+        return Path(os.path.expanduser(value))  # noqa: PTH111 - pathlib's fails on a name such as ~draft.csv
+
+
+class Choice(click.Choice):
+    """In any case of letters. A misspelt choice names the nearest."""
+
+    def __init__(self, choices: Iterable[str]) -> None:
+        super().__init__(choices, case_sensitive=False)
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        from vehicle.settings import nearest
+
+        return f"there is no {value!r}; {nearest(value, self.choices)}"
+
+
+PATH = _UsersPath()
 
 config_option = click.option("--config", "path", type=PATH, default="car.toml", help="The car's settings.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")

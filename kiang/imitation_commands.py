@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, finite
+from kiang.console import PATH, Choice, finite
 from kiang.training_options import training
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def _confusion(score: dict[str, Any]) -> str:
 @_recording_options
 @click.option(
     "--observe",
-    type=click.Choice(["latent", "pixels"], case_sensitive=False),
+    type=Choice(["latent", "pixels"]),
     help="An encoder's latent, or pixels, from scratch.  [default: latent]",
 )
 @click.option("--encoder", "encoder_path", type=PATH, help="An encoder, or a pilot's.  [default: the shipped one]")

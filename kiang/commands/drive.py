@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, finite, json_option, listen_option, report, save_unfamiliar_option, seed_option
+from kiang.console import PATH, Choice, finite, json_option, listen_option, report, save_unfamiliar_option, seed_option
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ def _donkeycar_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--record", type=PATH, metavar="DIR", help="Record a Donkeycar tub here, or add to one.")
 @click.option(
     "--record-when",
-    type=click.Choice(["throttle", "always", "never"]),
+    type=Choice(["throttle", "always", "never"]),
     default="throttle",
     help="Record while the throttle is on, always, or not until you switch it on.",
 )
 @click.option("--arm", is_flag=True, help="Arm the physical car for --seconds, with no key press.")
 @listen_option
 @save_unfamiliar_option
-@click.option("--mode", type=click.Choice(list(_MODES)), help="Who drives at first.  [default: pilot, if there is one]")
+@click.option("--mode", type=Choice(list(_MODES)), help="Who drives at first.  [default: pilot, if there is one]")
 @click.option(
     "--throttle-cap",
     type=click.FloatRange(0, 1),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, effort_option, listen_option, save_unfamiliar_option
+from kiang.console import PATH, Choice, effort_option, listen_option, save_unfamiliar_option
 from kiang.imitation_commands import classifier, clone
 from kiang.training_options import setting, training
 from kiang.world_options import world_options
@@ -34,7 +34,7 @@ def command() -> None:
 @click.option(
     "--world", help="Also learn from sim or wild, with or without :TRACK.  [default: sim, if there is no --data]"
 )
-@click.option("--kind", type=click.Choice(["vae", "ae"], case_sensitive=False), help="[default: vae]")
+@click.option("--kind", type=Choice(["vae", "ae"]), help="[default: vae]")
 @click.option("--latent-size", type=int, help="[default: 32]")
 @click.option("--crop-top", type=float, help="Share of the picture above the horizon.  [default: 0.25; wild: 0.2]")
 @training("Gradient steps.")
@@ -60,7 +60,7 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
     )
     @click.option(
         "--observe",
-        type=click.Choice(["latent", "pixels", "rays", "lane"], case_sensitive=False),
+        type=Choice(["latent", "pixels", "rays", "lane"]),
         help="What it sees. A physical car has no rays or lane.  [default: latent]",
     )
     @click.option(
@@ -84,13 +84,11 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
         help="progress, centred-speed, average-throttle, last-throttle, cross-track, score or FILE.py:FUNCTION; "
         "or a sum, such as 'progress + 0.5*cross-track'.  [default: progress]",
     )
-    @click.option(
-        "--shaping", type=click.Choice(list(SHAPINGS), case_sensitive=False), multiple=True, help="Of steering."
-    )
+    @click.option("--shaping", type=Choice(list(SHAPINGS)), multiple=True, help="Of steering.")
     @click.option(
         "--recipe",
         "recipe_name",
-        type=click.Choice(["fast", "frugal", "game"], case_sensitive=False),
+        type=Choice(["fast", "frugal", "game"]),
         help="[default: fast in the built-in simulator, game in carracing, and elsewhere frugal, which saves steps]",
     )
     @click.option("--fresh", is_flag=True, help="Discard an unfinished run at --out, rather than resume it.")
@@ -116,7 +114,7 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
 
 
 def _actions_option(*kinds: str) -> Callable[[Any], Any]:
-    choice = click.Choice([*kinds, "buckets", "incremental", "grid", "own"], case_sensitive=False)
+    choice = Choice([*kinds, "buckets", "incremental", "grid", "own"])
     return setting("--actions", "policy.actions.kind={}", type=choice, help="What it chooses from.")
 
 

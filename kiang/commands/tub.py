@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kiang.console import PATH, json_option, report
+from kiang.console import PATH, finite, json_option, report
 from vehicle.errors import KiangError
 
 if TYPE_CHECKING:
@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 recording_argument = click.argument("path", metavar="REC", type=PATH)
 records_argument = click.argument("records", metavar="FIRST LAST", type=click.IntRange(0), nargs=2)
 pilot_option = click.option("--pilot", "pilot_name", metavar="P", help="Overlay what this pilot would have done.")
-start_option = click.option("--start", type=click.FloatRange(0), default=0, help="Seconds of driving to skip.")
-seconds_option = click.option("--seconds", type=click.FloatRange(0), help="How much to show.  [default: the rest]")
+start_option = click.option(
+    "--start", type=click.FloatRange(0), callback=finite, default=0, help="Seconds of driving to skip."
+)
+seconds_option = click.option(
+    "--seconds", type=click.FloatRange(0), callback=finite, help="How much to show.  [default: the rest]"
+)
 
 
 @click.group("tub")

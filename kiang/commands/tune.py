@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kiang.console import PATH, finite, json_option, preset_option, report, seed_option, set_option
+from kiang.console import PATH, Choice, finite, json_option, preset_option, report, seed_option, set_option
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ _INTERRUPTED = 130
 
 
 @click.command("tune")
-@click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False))
+@click.argument("kind", type=Choice(_KINDS))
 @click.option("--out", type=PATH, metavar="FILE.toml", help="The preset to write.  [default: KIND-preset.toml]")
 @click.option("--world", default="sim", metavar="W", help="Where each trial drives.")
 @click.option("--trials", type=click.IntRange(1, 10_000), default=30, help="In all. Raise it to go on with a search.")
@@ -35,7 +35,7 @@ _INTERRUPTED = 130
 @click.option("--steps", type=click.IntRange(1), help="Of each trial's training.  [default: as `kiang train`]")
 @click.option(
     "--observe",
-    type=click.Choice(["latent", "pixels", "rays", "lane"], case_sensitive=False),
+    type=Choice(["latent", "pixels", "rays", "lane"]),
     help="What a learner sees.  [default: latent]",
 )
 @click.option("--encoder", type=PATH, help="An encoder, or a pilot's.  [default: the shipped one]")
