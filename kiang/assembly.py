@@ -1,14 +1,15 @@
 """Puts the vehicle loop together for a world and a pilot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from kiang.registry import PARTS
 from parts import channels
 from parts.donkey_sensors import sensor_part
 from parts.operators.controls import Controls, Notices, Readout, RecordWhen
 from parts.pilot_parts import Encoder, PilotSeat, Policy
-from parts.pilot_watch import PilotWatch
 from parts.recordings.recorder import Recorder
 from parts.safety_parts import Supervisor, Watchdog
 from parts.scoreboard import Scoreboard
@@ -81,7 +82,10 @@ def assemble(
     drive.add(WorldActuator(world, wheels), [channels.DECISION, _CAPTURE_TIME], _APPLIED)
 
     drive.add(controls.scoreboard, [channels.OBSERVATION, channels.CAPTURED], [channels.DEPARTED])
-    drive.add(PilotWatch(controls))
+    for name in PARTS:
+        part = resolve_name(name)(controls)
+        _refuse_own_channels(name, part.outputs)
+        _add_with_readout(drive, part, part.inputs, part.outputs, threaded=hasattr(part, "run_threaded"))
     if put_back:
         drive.add(Marshal(world), [channels.OBSERVATION], run_condition=channels.DEPARTED)
     if info.physical:
@@ -100,7 +104,18 @@ def _add_car_parts(drive: Drive, config: DrivingConfig, home: Path) -> None:
     drive.add(Watchdog(controls.safety), threaded=True)
     drive.add(stop_log, MOMENT)
     for sensor in config.sensors:
-        if taken := set(sensor.outputs) & set(_OWN_CHANNELS):
-            raise KiangError(f"sensors: {sensor.part} cannot output {min(taken)}, which the loop itself writes")
-        drive.add(sensor_part(sensor), sensor.inputs, sensor.outputs, sensor.threaded)
-        drive.add(Readout(controls, sensor.outputs), sensor.outputs)
+        _refuse_own_channels(f"sensors: {sensor.part}", sensor.outputs)
+        _add_with_readout(drive, sensor_part(sensor), sensor.inputs, sensor.outputs, sensor.threaded)
+
+
+def _refuse_own_channels(writer: str, outputs: Sequence[str]) -> None:
+    if taken := set(outputs) & set(_OWN_CHANNELS):
+        raise KiangError(f"{writer} cannot output {min(taken)}, which the loop itself writes")
+
+
+def _add_with_readout(
+    drive: Drive, part: object, inputs: Sequence[str], outputs: Sequence[str], threaded: bool
+) -> None:
+    drive.add(part, inputs, outputs, threaded)
+    if outputs:
+        drive.add(Readout(drive.controls, outputs), outputs)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from kiang import __version__, commands
+from kiang.registry import WORLDS, shipped_pilots
 from kiang.signals import KILLING_SIGNALS, ended_by_signals
 from vehicle.errors import KiangError
 
@@ -67,7 +68,12 @@ class _Commands(click.Group):
             raise click.ClickException(message) from error
 
 
-@click.group("kiang", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    "kiang",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    epilog=f"Worlds (W): {', '.join(WORLDS)}\n\nBuilt-in pilots (P): {', '.join(shipped_pilots())}",
+)
 @click.version_option(__version__)
 def main() -> None:
     """Drive, record, train and race a Raspberry Pi RC car."""

@@ -13,7 +13,7 @@ from controllers.tracking.gains import Source
 from controllers.tracking.pilot import TrackingPilot, behind_an_encoder
 from kiang.pilots import load_pilot
 from kiang.training.job import short_name
-from kiang.worlds import WorldRequest, is_built_in, open_world
+from kiang.worlds import WorldRequest, is_built_in, open_world, world_kind
 from vehicle.budget import progress_bar
 from vehicle.errors import KiangError
 from vehicle.world import World
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from sim_bridge.builtin.simulator import Simulator
 
 _CANDIDATES = 16
-_WORK = {("pid", False): (8, 24), ("mpc", False): (8, 8), ("pid", True): (6, 5), ("mpc", True): (6, 3)}
-"""Rounds, and episodes for each candidate, by kind and by whether it uses the camera. They take under a minute."""
 _OUTSIDE_CANDIDATES, _OUTSIDE_ROUNDS = 6, 5
 
 
@@ -40,7 +38,7 @@ def proving_ground(pilot: TrackingPilot, name: str, request: WorldRequest, cars:
     """The world to tune in, which never has the unseen loops, and which set of gains the pilot uses there."""
     camera = pilot.settings.lane == "camera"
     built_in = is_built_in(name)
-    if name.lower() == "car":
+    if world_kind(name).physical:
         raise KiangError(
             "tune for the physical car in the simulator, which car.toml makes like it: --world sim --camera"
         )
@@ -71,7 +69,7 @@ def tune_controller(
 ) -> dict[str, Any]:
     """Changes the gains that `pilot` uses in this world. Returns what `kiang calibrate pid --json` prints."""
     built_in = is_built_in(name)
-    rounds, episodes = _WORK[pilot.kind, pilot.settings.lane == "camera"]
+    rounds, episodes = pilot.search_work[pilot.settings.lane == "camera"]
     candidates, rounds = (_CANDIDATES, rounds) if built_in else (_OUTSIDE_CANDIDATES, _OUTSIDE_ROUNDS)
     deeper = min(max(effort**0.5, 0.25), 16) if built_in else 1  # more effort is shared between episodes and rounds
     episodes = max(round(episodes * deeper), 1)

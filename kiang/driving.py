@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 from kiang.agent_view import add_agent_view
 from kiang.assembly import Drive, assemble
+from kiang.deployment.on_car.access import ACCESS_FILE, Access
 from kiang.drive_console import DriveConsole, summary
 from kiang.link import add_link
-from kiang.pilots import load_pilot, needs_a_simulator, pilot_path, shipped_pilots
+from kiang.pilots import load_pilot, needs_a_simulator, pilot_path
+from kiang.registry import shipped_pilots
 from kiang.signals import ended_by_signals
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
@@ -53,8 +55,6 @@ class DriveOptions:
     mode: Mode | None = None
     throttle_cap: float | None = None
     save_unfamiliar: Path | None = None
-    phone_key: str | None = None
-    """The secret in the phone page's link. Without one, each drive makes its own."""
 
 
 def run_drive(
@@ -96,7 +96,7 @@ def run_drive(
         _set_controls(drive, options, config, request.config_path)
         view = add_agent_view(drive, options.save_unfamiliar) if options.save_unfamiliar or not flat_out else None
         if not flat_out:
-            _add_operators(drive, options, config, console)
+            _add_operators(drive, options, config, request.config_path.parent, console)
             if teachable:
                 add_link(drive, config, request.config_path.parent)
         if world.info.physical and options.arm:
@@ -165,11 +165,13 @@ def _pilot_choices(given: str | None, home: Path, physical: bool) -> tuple[dict[
     return {label: functools.partial(load_pilot, source) for label, source in sources.items()}, name
 
 
-def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, console: DriveConsole) -> None:
+def _add_operators(drive: Drive, options: DriveOptions, config: CarConfig, home: Path, console: DriveConsole) -> None:
     """Each is imported only if it is used: the web server takes a while, and joysticks are Linux's."""
     controls = drive.controls
     if config.phone.enabled or options.listen:
-        console.show_links(add_phone_page(drive, options.listen, config, options.phone_key).links)
+        deployed = controls.world.physical and (home / ACCESS_FILE).exists()
+        key = Access.load(home).phone_key if deployed else None  # so that the phone's bookmark opens every drive
+        console.show_links(add_phone_page(drive, options.listen, config, key).links)
     if config.gamepad.enabled and sys.platform == "linux":
         from parts.operators.gamepad import Gamepad
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
+from kiang.registry import CONTROLLERS, SHIPPED, shipped_pilots
 from vehicle.bundle import Bundle, read_bundle
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot, kind_of
@@ -10,9 +11,8 @@ from vehicle.settings import nearest
 
 KINDS = {
     "learned": "controllers.learned_pilot:LearnedPilot",
-    "pid": "controllers.tracking.pid:PidPilot",
-    "mpc": "controllers.tracking.mpc:MpcPilot",
     "donkeycar": "controllers.donkeycar.model:DonkeyModel",
+    **CONTROLLERS,
 }
 """The `StoredPilot` for each kind of `.pilot` file."""
 
@@ -22,12 +22,7 @@ FOREIGN_FORMATS = {
 }
 """For each suffix of other programs' pilots, what makes a `Pilot` from the file's path."""
 
-_SHIPPED = Path(__file__).parent / "shipped"
-SHIPPED_ENCODER = _SHIPPED / "pretrained.pilot"
-
-
-def shipped_pilots() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_SHIPPED.glob("*.pilot"))}
+SHIPPED_ENCODER = SHIPPED / "pretrained.pilot"
 
 
 def pilot_path(name: str | Path) -> Path:
@@ -39,11 +34,18 @@ def pilot_path(name: str | Path) -> Path:
     return path
 
 
+def read_pilot(path: Path) -> Bundle:
+    """The content of a pilot's file, or what it would be for a built-in controller that has none."""
+    if path.parent == SHIPPED and path.stem in CONTROLLERS and not path.exists():
+        return Bundle("pilot", {"kind": path.stem, "encoder": "shipped"}, {})
+    return read_bundle(path, "pilot")
+
+
 def load_pilot(name: str | Path) -> Pilot:
     path = pilot_path(name)
     if loader := FOREIGN_FORMATS.get(path.suffix.lower()):
         return resolve_name(loader)(path)
-    bundle = _with_encoder(read_bundle(path, "pilot"))
+    bundle = _with_encoder(read_pilot(path))
     if (kind := kind_of(bundle)) not in KINDS:
         raise KiangError(f"{path} is a pilot of the kind '{kind}', which this Kiang does not know. Upgrade Kiang.")
     return resolve_name(KINDS[kind]).load(path, bundle)
@@ -53,7 +55,7 @@ def needs_a_simulator(path: Path) -> bool:
     """Told from the file's manifest, because loading a pilot is slow on a Pi."""
     from controllers.policy_shape import PolicyShape
 
-    bundle = read_bundle(path, "pilot")
+    bundle = read_pilot(path)
     return (
         kind_of(bundle) == "learned" and not PolicyShape.parse(bundle.manifest["policy"], "policy").fits_a_physical_car
     )

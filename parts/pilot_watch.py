@@ -7,6 +7,8 @@ from vehicle.safety import Mode
 class PilotWatch:
     """A pilot in trouble has already cut its throttle. On a physical car that it is driving, the stop also latches."""
 
+    inputs = outputs = ()
+
     def __init__(self, controls: Controls) -> None:
         self._controls = controls
 

@@ -69,6 +69,7 @@ class MpcPilot(TrackingPilot):
 
     kind = "mpc"
     settings_type = MpcSettings
+    search_work: ClassVar = ((8, 8), (6, 3))
     settings: MpcSettings
     counts: dict[str, int]
     line: KnownLine | None = None

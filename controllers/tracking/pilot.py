@@ -49,6 +49,8 @@ def behind_an_encoder(car: Car) -> Car:
 
 class TrackingPilot(StoredPilot):
     settings_type: ClassVar[type[TrackingSettings]]
+    search_work: ClassVar = ((8, 24), (6, 5))
+    """The rounds, and episodes for each candidate, that tune it in under a minute: by telemetry, and by the camera."""
 
     def __init__(self, settings: TrackingSettings, encoder: Encoder, made: dict[str, Any] | None = None) -> None:
         if not encoder.shape.lane_size:

@@ -8,6 +8,7 @@ import click
 
 from kiang.console import PATH, config_option, finite, json_option, listen_option, report, say
 from kiang.controller_commands import tuning_command
+from kiang.registry import CONTROLLERS
 from kiang.world_options import outside_options
 from vehicle.errors import KiangError
 
@@ -23,8 +24,8 @@ def command() -> None:
     """Measure the car, and save the result."""
 
 
-command.add_command(tuning_command("pid"))
-command.add_command(tuning_command("mpc"))
+for _kind in CONTROLLERS:
+    command.add_command(tuning_command(_kind))
 
 
 @command.command()
@@ -139,7 +140,7 @@ def dynamics(
 
     from dataclasses import replace
 
-    from kiang.measuring import calibrate_dynamics, known_camera, recorded_camera
+    from kiang.measuring import calibrate_dynamics, is_of_a_physical_car, known_camera, recorded_camera
     from kiang.outputs import check_output
     from vehicle.config import DEFAULT_PATH
 
@@ -149,16 +150,20 @@ def dynamics(
 
     def refuse_for_a_physical_car(source: str) -> None:
         if config.calibrated and not named:
-            raise KiangError(f"{path} describes a physical car, and {source}; name the file to save in with --config")
+            raise KiangError(
+                f"{path} describes a physical car, and {source}; name the file to save in, "
+                f"as in --config sim.toml, or --config {path} if this is that car"
+            )
 
     if recording:
         from calibration.drive_log import log_of
         from parts.recordings.reader import open_recording
 
         opened = open_recording(recording)
+        if not (physical := is_of_a_physical_car(opened)):
+            doubt = "does not say whether its car was a real one" if physical is None else "is a simulator's"
+            refuse_for_a_physical_car(f"{recording} {doubt}")
         log = log_of(opened)
-        if log.speed is not None:
-            refuse_for_a_physical_car(f"{recording} has telemetry, as a simulator's recording does")
         lens, car = recorded_camera(config, opened, log), config.dynamics
     else:
         from kiang.driving import DriveOptions

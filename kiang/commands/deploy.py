@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from kiang.console import config_option, json_option, pilots_option, report
+from kiang.registry import shipped_pilots
 from vehicle.errors import KiangError
 
 
@@ -43,7 +44,7 @@ def command(
 
     config = None if rollback else own_config(path)
     for pilot in pilots:  # before anyone is asked for a password
-        if not pilot_path(pilot).exists():
+        if pilot.lower() not in shipped_pilots() and not pilot_path(pilot).exists():
             raise KiangError(f"there is no pilot file at {pilot}")
     with connect(destination) as car:
         result = roll_back(car, dry_run) if rollback else deploy(car, config, pilots, removed, dry_run)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kiang.console import PATH, Choice, finite, json_option, listen_option, report, save_unfamiliar_option, seed_option
+from kiang.registry import WORLDS
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def _donkeycar_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @click.command("drive")
-@click.option("--world", default="car", metavar="W", help="car, sim, replay:REC, donkey://, udacity://, ...")
+@click.option("--world", default="car", metavar="W", help=", ".join(WORLDS))
 @click.option(
     "--pilot", "--model", metavar="P", help="A .pilot or .tflite file, or a built-in name. Without one, you drive."
 )

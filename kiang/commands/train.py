@@ -56,7 +56,7 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
         "--world",
         default="sim",
         metavar="W",
-        help="sim, sim:TRACK, donkey://..., udacity://..., carracing or link://HOST.",
+        help="One that `kiang --help` lists. The physical car learns over link://HOST.",
     )
     @click.option(
         "--observe",

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kiang.console import PATH, Choice, finite, json_option, preset_option, report, seed_option, set_option
+from kiang.registry import CONTROLLERS
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
 
-_KINDS = ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", "pid", "mpc"]
+_KINDS = ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", *CONTROLLERS]
 _INTERRUPTED = 130
 
 
@@ -71,7 +72,7 @@ def command(
     subject = subject_of(kind, fixed=overrides, request=request, **given)
     result = tune(subject, SearchOptions(out or Path(f"{kind}-preset.toml"), **searching))
 
-    use = f"calibrate {kind} --no-search" if kind in ("pid", "mpc") else f"train {kind}"
+    use = f"calibrate {kind} --no-search" if kind in CONTROLLERS else f"train {kind}"
     untuned = "" if result["untuned_score"] is None else f", against {result['untuned_score']:.4g} with nothing changed"
     lines = [
         f"{'Interrupted. ' * result['interrupted']}{result['trials']} trials, of which {result['pruned']} were pruned "

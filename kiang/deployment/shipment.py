@@ -8,7 +8,8 @@ from pathlib import Path
 from kiang.deployment.on_car.releases import Release, digest_of
 from kiang.deployment.packing import code_zip, zipped
 from kiang.deployment.wheels import WheelCache, pins_for
-from kiang.pilots import load_pilot, pilot_path, shipped_pilots
+from kiang.pilots import load_pilot, pilot_path
+from kiang.registry import shipped_pilots
 from parts.link.keys import KEY_FILE, pair
 from parts.physical_car import car_info
 from vehicle.config import DEFAULT_PATH, CarConfig, load_config, read_config_text

@@ -1,6 +1,7 @@
 """The Pilots page: how each was made, how it drives, and how long it takes over a step."""
 
 import statistics
+import tempfile
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -14,11 +15,10 @@ from kiang.donkey_models import config_files
 from kiang.evaluation import evaluate_pilot
 from kiang.garage import workspace
 from kiang.garage.api import Named, answer, blaming, command_line
-from kiang.pilots import load_pilot
+from kiang.pilots import load_pilot, read_pilot
 from kiang.timing import step_seconds
 from kiang.worlds import open_world
 from parts.operators.serving import HEADERS
-from vehicle.bundle import read_bundle
 from vehicle.config import DEFAULT_PATH
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot, StoredPilot
@@ -61,9 +61,14 @@ def score_pilot(exam: Exam) -> dict[str, Any]:
     return _score(path, workspace.world(exam.track), changed)
 
 
-def download(asked: Named) -> web.FileResponse:
+def download(asked: Named) -> web.StreamResponse:
     path = workspace.one_of(workspace.pilots(), asked.name, "pilot")
-    return web.FileResponse(path, headers=HEADERS | {"Content-Type": "application/octet-stream"})
+    headers = HEADERS | {"Content-Type": "application/octet-stream"}
+    if path.exists():
+        return web.FileResponse(path, headers=headers)
+    with tempfile.TemporaryDirectory() as folder:  # a built-in controller needs no file
+        read_pilot(path).write(written := Path(folder, path.name))
+        return web.Response(body=written.read_bytes(), headers=headers)
 
 
 def _changed(*paths: Path) -> tuple[int, ...]:
@@ -97,7 +102,7 @@ def _described(name: str, path: Path, changed: tuple[int, ...]) -> dict[str, Any
         settings = _settings({"kind": pilot.kind, **pilot.pack().manifest})
         caveat = "" if config_files(path) else " · sees whole frames, as it has no myconfig.py"
     else:
-        settings, caveat = _settings(read_bundle(path, "pilot").manifest), ""
+        settings, caveat = _settings(read_pilot(path).manifest), ""
     deploy = command_line("deploy", "USER@HOST", "--pilot", name) if _suits_a_car(pilot) else None
     return {"settings": settings, "summary": _summary(settings) + caveat, "deploy": deploy}
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kiang.donkey_models import config_files
-from kiang.pilots import load_pilot, shipped_pilots
+from kiang.pilots import load_pilot
+from kiang.registry import shipped_pilots
 from kiang.worlds import WorldRequest
 from parts.recordings.reader import holds_a_recording
 from sim_bridge.tracks.catalogue import ENDLESS_ROAD, RANDOM_LOOPS, TRAFFIC_ROADS, saved_tracks

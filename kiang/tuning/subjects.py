@@ -18,9 +18,10 @@ from controllers.senses import SenseName
 from controllers.tracking.pilot import TrackingPilot
 from kiang.controller_tuning import controller, proving_ground, score
 from kiang.pilots import load_pilot, pilot_path
+from kiang.registry import CONTROLLERS
 from kiang.training.job import Job, Trained
 from kiang.training.recipes import chosen_recipe
-from kiang.worlds import WorldRequest, is_built_in, open_world
+from kiang.worlds import WorldRequest, is_built_in, open_world, world_kind
 from sim_bridge.rewards import ProgressReward
 from vehicle.budget import unfinished
 from vehicle.episodes import EpisodeRules, Transition
@@ -66,7 +67,7 @@ class Subject(ABC):
     @property
     def side_by_side(self) -> bool:
         """An outside simulator has room for one trial at a time."""
-        return is_built_in(self.world) or self.world.lower().startswith("carracing")
+        return not world_kind(self.world).outside
 
     @abstractmethod
     def settings(self, changes: Sequence[str] = ()) -> dict[str, Any]:
@@ -193,9 +194,9 @@ def _finished(trained: Trained) -> Trained:
 
 
 def subject_of(kind: str, **given: Any) -> Subject:
-    family = Controller if kind in ("pid", "mpc") else Imitator if kind in ("clone", "classifier") else Learner
+    family = Controller if kind in CONTROLLERS else Imitator if kind in ("clone", "classifier") else Learner
     subject = family(kind, **given)
-    if subject.world.lower() == "car" or subject.world.lower().startswith("link:"):
+    if world_kind(subject.world).physical:
         raise KiangError("a search needs many runs; tune in the simulator, which car.toml makes like your car")
     if bool(subject.data) != (family is Imitator):
         raise KiangError("give --data for a clone or a classifier, and for nothing else")
