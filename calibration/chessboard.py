@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 _POINTS_PER_METRE = 72 / 0.0254
 _PAGE = (0.279, 0.210)  # what A4 and Letter have in common, so that neither is scaled to fit
@@ -60,8 +60,7 @@ class Board(NamedTuple):
             " /Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >> >>",
             f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
         ]
-        with replacing(path) as temporary:
-            temporary.write_bytes(_pdf(objects).encode("ascii"))
+        write_file(path, _pdf(objects).encode("ascii"))
 
 
 def _pdf(objects: list[str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from calibration.drive_log import DriveLog
 from calibration.dynamics import Curve
-from vehicle.files import replacing
+from vehicle.files import write_file
 from vehicle.world import STEERING, THROTTLE
 
 _WIDTH, _PANEL, _LEFT, _RIGHT, _TOP, _BOTTOM = 1400, 250, 60, 20, 34, 26
@@ -30,8 +30,7 @@ def write_fit_plot(path: Path, log: DriveLog, curves: Sequence[Curve]) -> None:
         panels.append(_Panel(title, seconds[shown], np.concatenate([measured[shown], fitted[shown]])))
         panels[-1].dots("measured", measured[shown], _BLUE)
         panels[-1].line("fitted", fitted[shown], _ORANGE)
-    with replacing(path) as temporary:
-        temporary.write_bytes(cv2.imencode(".png", np.vstack([panel.picture for panel in panels]))[1].tobytes())
+    write_file(path, cv2.imencode(".png", np.vstack([panel.picture for panel in panels]))[1].tobytes())
 
 
 class _Panel:

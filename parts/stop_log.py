@@ -14,7 +14,7 @@ import numpy as np
 from parts.pictures import shrunk
 from parts.recordings.writer import Moment, TubWriter
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 from vehicle.safety import Stop
 from vehicle.world import WorldInfo
 
@@ -54,8 +54,7 @@ class StopLog:
         try:
             folder = next(self._folder / name for name in names if not (self._folder / name).exists())
             with TubWriter(folder, self._world) as tub:
-                with replacing(folder / "stop.json") as temporary:
-                    temporary.write_text(json.dumps(facts, indent=2) + "\n", encoding="utf-8")
+                write_file(folder / "stop.json", json.dumps(facts, indent=2) + "\n")
                 tub.write(list(moments))
         except (OSError, KiangError) as error:
             self._tell(f"The stop could not be saved in {self._folder}: {error}")

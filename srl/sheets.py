@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 SHEET_FRAMES = 16
 _COLUMNS, _TILE_WIDTH = 8, 160
@@ -29,6 +29,5 @@ def write_sheet(path: Path, *layers: np.ndarray) -> np.ndarray:
         for i in range(count // columns * columns)
     ]
     sheet = np.vstack([np.hstack(stacks[first : first + columns]) for first in range(0, len(stacks), columns)])
-    with replacing(path) as temporary:
-        temporary.write_bytes(cv2.imencode(".png", sheet[..., ::-1])[1].tobytes())
+    write_file(path, cv2.imencode(".png", sheet[..., ::-1])[1].tobytes())
     return sheet

@@ -21,6 +21,16 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def write_file(path: Path, content: str | bytes, mode: int = 0o666) -> None:
+    """Whole or not at all, with text as UTF-8. The file has `mode` before it has any content."""
+    with replacing(path) as temporary:
+        temporary.touch(mode)
+        if isinstance(content, str):
+            temporary.write_text(content, encoding="utf-8")
+        else:
+            temporary.write_bytes(content)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the names in `folder` survive a power cut. Windows cannot open a folder, and journals them itself."""
     if os.name == "posix":

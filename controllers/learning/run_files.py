@@ -10,7 +10,7 @@ import numpy as np
 
 from vehicle.budget import Budget, run_folder
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 from vehicle.pilot import StoredPilot
 
 METRICS_VERSION = 1
@@ -62,8 +62,7 @@ def rewind(out: Path, step: int) -> None:
         if number > step or not step:
             path.unlink(missing_ok=True)
     kept = [line for line in read_metrics(out) if line["step"] <= step] if step else []
-    with replacing(_metrics_path(out)) as temporary:
-        temporary.write_text("".join(json.dumps(line) + "\n" for line in kept))
+    write_file(_metrics_path(out), "".join(json.dumps(line) + "\n" for line in kept))
 
 
 def _is_figure(value: object) -> bool:

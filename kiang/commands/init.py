@@ -19,7 +19,7 @@ def command(myconfig: Path | None, out: Path, force: bool, as_json: bool) -> Non
     from kiang.donkey_import import Imported, import_myconfig
     from vehicle.config import DEFAULT_PATH, CarConfig
     from vehicle.config_file import write_config
-    from vehicle.files import replacing
+    from vehicle.files import write_file
 
     out = out / DEFAULT_PATH if out.is_dir() else out
     if out.exists() and not force:
@@ -29,8 +29,7 @@ def command(myconfig: Path | None, out: Path, force: bool, as_json: bool) -> Non
     imported = import_myconfig(myconfig) if myconfig else Imported(CarConfig(), [], [])
     config = imported.config
     if out.exists():
-        with replacing(out.with_name(out.name + ".old")) as backup:
-            backup.write_bytes(out.read_bytes())
+        write_file(out.with_name(out.name + ".old"), out.read_bytes())
     write_config(out, config)
 
     lines = [f"Wrote {out}" + (f" from {myconfig}." if myconfig else ".")]

@@ -18,7 +18,7 @@ from kiang.deployment.on_car.installer import CONFIG_FILE
 from vehicle.budget import progress_bar
 from vehicle.config import CarConfig
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 _LEDGER, _VERSION = ".pulled.json", 1
 _COARSEST_CLOCK_NS = 2 * 10**9  # FAT's
@@ -46,8 +46,7 @@ def pull(car: Connection, out: Path | None) -> dict[str, Any]:
                 ledger[name] = _receive(car, _within(out, name), ledger.get(name), bar)
         car.answer()
     finally:
-        with replacing(out / _LEDGER) as temporary:
-            temporary.write_text(json.dumps({"version": _VERSION, "files": ledger}), encoding="utf-8")
+        write_file(out / _LEDGER, json.dumps({"version": _VERSION, "files": ledger}))
     return {"folder": str(out), "files": len(names), "bytes": size, "unchanged": len(listed) - len(names)}
 
 

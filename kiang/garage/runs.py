@@ -14,7 +14,7 @@ from kiang.garage import workspace
 from kiang.garage.api import command_line
 from vehicle.budget import run_folder
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 from vehicle.settings import Settings
 
 _NOTE, _OUTPUT = "garage.json", "output.txt"
@@ -119,8 +119,7 @@ class Runs:
 
 
 def _write(folder: Path, note: Note) -> None:
-    with replacing(folder / _NOTE) as temporary:
-        temporary.write_text(note.model_dump_json(indent=2), encoding="utf-8")
+    write_file(folder / _NOTE, note.model_dump_json(indent=2))
 
 
 def _why(code: int, output: Path) -> str:

@@ -16,7 +16,7 @@ from srl.encoder import Encoder
 from vehicle.budget import run_folder
 from vehicle.episodes import Reward
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 
 def check_teachable(recipe: Recipe, encoder: Encoder | None) -> None:
@@ -60,6 +60,5 @@ def _run_token(out: Path, resumed: bool) -> str:
     """By this the car knows which moments are the run's."""
     path = run_folder(out) / "link-run"
     if not (resumed and path.exists()):
-        with replacing(path) as temporary:
-            temporary.write_text(secrets.token_hex(8))
+        write_file(path, secrets.token_hex(8))
     return path.read_text()

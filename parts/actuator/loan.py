@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 POLL_SECONDS = 0.02
 _LOCK_PATIENCE = 0.5  # for the actuator process of a drive that has just been killed to finish
@@ -113,8 +113,7 @@ def service_status() -> ServiceStatus:
 
 
 def publish(**changes: Any) -> None:
-    with replacing(_folder() / "status.json") as temporary:
-        temporary.write_text(json.dumps(service_status()._asdict() | changes), encoding="utf-8")
+    write_file(_folder() / "status.json", json.dumps(service_status()._asdict() | changes))
 
 
 def _folder() -> Path:

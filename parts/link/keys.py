@@ -9,7 +9,7 @@ import zmq
 from pydantic import Field, ValidationError
 
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 from vehicle.settings import Settings
 
 KEY_FILE = "link-keys.json"
@@ -36,9 +36,7 @@ class Keys(Settings):
             raise KiangError(f"{path} is damaged, or from a newer Kiang; delete it, and deploy or pair again") from None
 
     def save(self, path: Path) -> None:
-        with replacing(path) as temporary:
-            temporary.touch(0o600)
-            temporary.write_text(self.model_dump_json(indent=2))
+        write_file(path, self.model_dump_json(indent=2), 0o600)
 
 
 def laptop_keys() -> Path:

@@ -8,7 +8,7 @@ from parts.recordings.tub_format import MANIFEST, Manifest, is_tub_v2
 from parts.recordings.tubs import EXCLUSIONS, exclusions_v1, is_tub_v1
 from parts.recordings.writer import locked_tub
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 
 def deleted_records(folder: Path) -> set[int]:
@@ -24,8 +24,7 @@ def mark_records(folder: Path, numbers: Iterable[int], deleted: bool) -> int:
         before = deleted_records(folder)
         after = before.union(numbers) if deleted else before.difference(numbers)
         path, content = _stating(folder, sorted(after))
-        with replacing(path) as temporary:
-            temporary.write_bytes(content)
+        write_file(path, content)
     return len(before ^ after)
 
 

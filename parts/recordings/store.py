@@ -14,7 +14,7 @@ from typing import Any
 
 from parts.recordings import tub_format as tub
 from parts.recordings.tub_format import Contents, Manifest, Record
-from vehicle.files import replacing, sync_folder
+from vehicle.files import sync_folder, write_file
 
 # Syncs that wait together share one commit of the file system's journal, which an SD card needs to keep up.
 _PARALLEL_SYNCS = 8
@@ -46,7 +46,7 @@ class TubStore:
         """Start a tub in a folder that exists and is empty."""
         contents = Contents(paths=[_catalog_name(0)], current_index=0)
         manifest = Manifest(dict(channel_types), dict(metadata), {"created_at": time.time()}, contents)
-        _replace(folder / tub.MANIFEST, manifest.text().encode())
+        write_file(folder / tub.MANIFEST, manifest.text().encode())
         return cls(folder)
 
     @property
@@ -97,7 +97,7 @@ class TubStore:
         if self._line_lengths:
             _write_synced(self._catalog, b"".join(lines), "ab")
         else:
-            _replace(self._catalog, b"".join(lines))
+            write_file(self._catalog, b"".join(lines))
         self._line_lengths += map(len, lines)
         self._contents.current_index += len(lines)
         self._save_catalog_manifest()
@@ -115,17 +115,17 @@ class TubStore:
         lines = [by_index.get(index, b"lost\n") for index in range(self._start_index, self.next_index)]
         self._line_lengths = list(map(len, lines))
         if (mended := b"".join(lines) or _EMPTY_CATALOG) != found:
-            _replace(self._catalog, mended)
+            write_file(self._catalog, mended)
         self._save_catalog_manifest()
         self._save_manifest()
 
     def _save_catalog_manifest(self) -> None:
         path = self._catalog.with_suffix(".catalog_manifest")
         about = {"created_at": time.time(), "line_lengths": self._line_lengths, "path": path.name}
-        _replace(path, json.dumps(about | {"start_index": self._start_index}).encode() + b"\n")
+        write_file(path, json.dumps(about | {"start_index": self._start_index}).encode() + b"\n")
 
     def _save_manifest(self) -> None:
-        _replace(self.folder / tub.MANIFEST, self._manifest.text().encode())
+        write_file(self.folder / tub.MANIFEST, self._manifest.text().encode())
 
 
 def _catalog_name(number: int) -> str:
@@ -141,8 +141,3 @@ def _write_synced(path: Path, content: bytes, mode: str = "wb") -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _replace(path: Path, content: bytes) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)

@@ -12,7 +12,7 @@ from kiang.deployment.on_car.releases import Release, Releases
 from kiang.deployment.on_car.system import SERVICE, System, is_on, output_of
 from parts.actuator import loan
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 CONFIG_FILE = "car.toml"
 _START_SECONDS = 60.0
@@ -42,9 +42,7 @@ class Installer:
             step_ms = self._check(name, new, files.get(CONFIG_FILE))
             self.say(f"Switching to release {name}")
             for file_name, text in files.items():
-                with replacing(self.home / file_name) as temporary:
-                    temporary.touch(0o644 if file_name == CONFIG_FILE else 0o600)
-                    temporary.write_text(text, encoding="utf-8")
+                write_file(self.home / file_name, text, 0o644 if file_name == CONFIG_FILE else 0o600)
             self._switch(name)
             self.releases.prune()
             if system:

@@ -19,7 +19,7 @@ from typing import IO, Any, Self
 
 from parts.recordings.staging import new_folder
 from vehicle.errors import KiangError
-from vehicle.files import replacing, sync_folder
+from vehicle.files import sync_folder, write_file
 
 CURRENT = "current"
 KEPT_RELEASES = 3
@@ -114,8 +114,7 @@ class Releases:
         (folder / "pilots").mkdir()
         for pilot, digest in release.pilots.items():
             (folder / "pilots" / f"{pilot}.pilot").symlink_to(self.store / digest / "pilot")
-        with replacing(folder / "release.json") as temporary:
-            temporary.write_text(json.dumps(asdict(release) | {"previous": self.current}, indent=2), encoding="utf-8")
+        write_file(folder / "release.json", json.dumps(asdict(release) | {"previous": self.current}, indent=2))
         _sync_tree(folder)
         sync_folder(self._folder)
         return name
