@@ -144,7 +144,7 @@ def _find_steering(found: Dynamics, log: DriveLog, wheelbase: float) -> float | 
 
 def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
     """The speed closes on what the throttle asks for: at one rate from below, and at another when coasting."""
-    speed, names = found.motion.speed, ("top_speed", "dead_band", "motor_lag")
+    speed, names = found.motion.speed, ("top_speed", "dead_band", "motor_lag", "coasting")
     backwards = log.commands[:, THROTTLE] < 0  # one ESC brakes, and another reverses
     usable = np.isfinite(speed) & _settled(log, backwards) & (speed > 0)
     if usable.sum() < _LEAST_STEPS or np.percentile(speed[usable], 90) < 0.05:
@@ -189,11 +189,17 @@ def _find_throttle(found: Dynamics, log: DriveLog, delay: float) -> None:
             names, "the car's speed does not follow its throttle; hold several throttles in turn"
         )
         return
-    (top_speed, dead_band, lag, _, slack, _), errors = result.values, result.errors
+    (top_speed, dead_band, lag, coasting, slack, _), errors = result.values, result.errors
     doubt = "the throttle was too even; hold a low, a middling and a high one in turn, for a second or two each"
     found.tell(doubt, top_speed=(top_speed, errors[0], 0.07 * top_speed), dead_band=(dead_band, errors[1], 0.03))
     both = np.ix_([2, 4], [2, 4])  # the two lags trade off, and only their sum is wanted
     found.tell(doubt, motor_lag=(min(lag + slack, 30), abs(result.covariance[both].sum()) ** 0.5, 0.03 + 0.2 * lag))
+    ratio = (lag * coasting + slack) / (lag + slack)  # the slack holds back a fall as much as a rise
+    slopes = np.array([0, 0, coasting - ratio, lag, 1 - ratio, 0]) / (lag + slack)
+    found.tell(
+        "the car never slowed down for long; ease off the throttle from a good speed, several times",
+        coasting=(ratio, abs(slopes @ result.covariance @ slopes) ** 0.5, 0.2 * ratio * ("motor_lag" in found.values)),
+    )
 
 
 class _Held:

@@ -30,3 +30,5 @@ class Car(Settings):
     """Share of the top speed that a tired battery loses under load."""
     grip: float = Field(0.8, gt=0.05, le=5)
     """Friction coefficient of the tyres."""
+    coasting: float = Field(2.0, ge=0.1, le=20)
+    """An ESC freewheels, so the speed takes this many times `motor_lag` to fall when the throttle is eased."""

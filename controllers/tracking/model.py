@@ -12,7 +12,6 @@ from vehicle.world import STEERING, THROTTLE
 
 _SLIP, _UNDERSTEER = 0.07, 0.025  # radians of slip at the rear, and more at the front, when cornering at the limit
 _TRACTION = 0.8  # share of the grip that driving or braking can take
-_COASTING = 2.0  # an ESC freewheels, so the car slows this many times more gently than it speeds up
 _PRIOR_TURN, _REMEMBERED_TURN, _MOST_GAIN_ERROR = 0.3, 6.0, 0.3  # radians, radians, and a share
 _BEAT = 0.05
 _LONGEST_LEAD = 0.4  # beyond the car's own delay and servo
@@ -78,7 +77,7 @@ class CarModel:
 
     @property
     def _coasting_lag(self) -> float:
-        return _COASTING * max(self.car.motor_lag, _BEAT)
+        return self.car.coasting * max(self.car.motor_lag, _BEAT)
 
 
 class Forecast(NamedTuple):

@@ -14,7 +14,6 @@ BODY = record("x y heading speed side_speed yaw_rate wheel_angle sag", "braking"
 _SUBSTEP = 0.01
 _FRONT_STIFFNESS, _REAR_STIFFNESS = 11.0, 15.0  # share of grip per radian of slip; softer in front, so it understeers
 _TRACTION = 0.8  # share of grip that driving or braking can take
-_COASTING = 2.0  # an ESC freewheels, so the car slows this many times more gently than it speeds up
 _ROLLING_DRAG = 0.4  # m/s²
 _REVERSE_SPEED = 0.4
 _SAG_SECONDS = 2.0
@@ -55,7 +54,7 @@ def _push(body: Any, car: Any, throttle: float, dt: float) -> float:
     drive = 0.0 if body.braking else (-_REVERSE_SPEED * effort if backwards else effort)
     body.sag += (car.battery_sag * abs(drive) - body.sag) * dt / _SAG_SECONDS
     shortfall = drive * car.top_speed * (1 - body.sag) - body.speed
-    push = shortfall / max(car.motor_lag * (1.0 if shortfall * drive > 0 else _COASTING), dt)
+    push = shortfall / max(car.motor_lag * (1.0 if shortfall * drive > 0 else car.coasting), dt)
     if drive == 0:
         slowing = abs(push) + _ROLLING_DRAG + car.braking * effort
         push = -math.copysign(min(slowing, abs(body.speed) / dt), body.speed)

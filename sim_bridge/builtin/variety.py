@@ -55,6 +55,7 @@ class Variety(Settings):
     delay: float = Field(0.5, ge=0, le=1)
     battery_sag: float = Field(1.0, ge=0, le=1)
     grip: float = Field(0.12, ge=0, lt=1)
+    coasting: float = Field(0.0, ge=0, lt=1)
     frame_period: float = Field(0.0, ge=0, le=0.7)
     """Each car then keeps its own time. A car that is alone keeps the nominal rate."""
     camera_height: float = Field(0.11, ge=0, lt=1)
