@@ -10,9 +10,10 @@ from controllers.actions import Choices, SteeringAverage
 from controllers.history import CommandHistory, InputStack
 from controllers.lookout import REASONS, Lookout, Trouble
 from controllers.policy_shape import PolicyShape
+from controllers.scale_model import ScaleModel
 from controllers.senses import pace
 from controllers.speed_hold import SpeedHold
-from controllers.translation import Translation
+from controllers.translation import Translation, scale_of
 from srl.encoder import Encoder
 from srl.graph import Graph
 from vehicle.bundle import Bundle
@@ -52,10 +53,16 @@ class LearnedPilot(StoredPilot):
                 f"this pilot needs a simulator's {lacking}; a car needs one that observes latent or pixels"
             )
         shape, actions, self._world = self.shape, self.shape.actions, world
-        learned, world = shape.car or world.car, replace(world, measured=world.measured - set(shape.unmeasured))
+        learned = shape.car or world.car
+        allowed_for = shape.allows_for(world)
+        car = world.car.model_copy(update=learned.model_dump(include=set(allowed_for)))
+        world = replace(world, car=car, measured=world.measured - allowed_for)
         self._translation = Translation(learned, world)
+        self._scale_model = ScaleModel(learned, world.cars) if shape.scales_down_to(car) else None
         # Translation makes whatever was measured behave as it did on the car that it learned on.
-        self._car = world.car.model_copy(update=learned.model_dump(include=set(world.measured)))
+        self._car = car.model_copy(update=learned.model_dump(include=set(world.measured)))
+        if self._scale_model or (shape.speedometer and scale_of(car, learned) == 1):
+            self._car = learned
         self._history = CommandHistory(world.cars, shape.history, shape.rate_hz)
         self._stack = InputStack(shape.stack, shape.rate_hz) if shape.stack else None
         self._choices = Choices(world.cars, actions)
@@ -91,6 +98,8 @@ class LearnedPilot(StoredPilot):
         elapsed = np.where(first, period, now - self._decided[0] if self._decided else period)
         if self.shape.holds and self._decided and elapsed.max() < period - 0.5 / self._world.rate_hz:
             return self._decided[1].copy()
+        if self._scale_model:
+            observation, applied = self._scale_model.as_learned(observation, applied)
         applied = applied * ~first[:, None]
         inputs = self._gather(observation, percept, applied)
         chosen = self.choose(self._stack.update(now, first, inputs) if self._stack else inputs)
@@ -98,6 +107,8 @@ class LearnedPilot(StoredPilot):
         commands = self.shape.actions.commands(actions, applied, elapsed)
         if self._cruise:
             commands[:, THROTTLE] = self._cruise.throttle(observation, elapsed)
+        if self._scale_model:
+            commands[:, THROTTLE] = self._scale_model.throttle(commands[:, THROTTLE], elapsed)
         self._decided = now, commands.copy()
         return commands
 

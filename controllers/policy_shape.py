@@ -8,11 +8,12 @@ from controllers.actions import ACTION_SIZE, Actions
 from controllers.lookout import LEAST_CONFIDENCE
 from controllers.pictures import Pixels
 from controllers.senses import LaneSense, LatentSense, PixelSense, RaySense, Sense, SenseName
+from controllers.translation import scale_of
 from srl.encoder import Encoder
 from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.settings import Settings, Widths
-from vehicle.world import NEAREST_CARS
+from vehicle.world import NEAREST_CARS, WorldInfo
 
 
 class PolicyShape(Settings):
@@ -20,7 +21,7 @@ class PolicyShape(Settings):
     history: int = Field(8, ge=0, le=100)
     """How many past commands it sees besides. They stand in for a speedometer. A policy on pixels sees none."""
     speedometer: bool = False
-    """Whether it sees the speed beside the latent. A physical car reports none."""
+    """Whether it sees the speed beside the latent. A physical car reports none: see `ScaleModel`."""
     cars_ahead: int = Field(0, ge=0, le=NEAREST_CARS)
     """How many other cars the `lane` observation tells of."""
     pixels: Pixels = Pixels()
@@ -43,6 +44,8 @@ class PolicyShape(Settings):
     """The nominal car that it learned on. Training takes it from the world. With none, commands are not translated."""
     unmeasured: tuple[str, ...] = ()
     """The settings of a physical car that it learned by driving. Measuring them later changes no command."""
+    guessed: tuple[str, ...] = ()
+    """The same for a simulator that does not state its car. It holds only in such simulators, not on a physical car."""
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
@@ -57,7 +60,15 @@ class PolicyShape(Settings):
     @property
     def fits_a_physical_car(self) -> bool:
         """Which has a camera, and no other sense."""
-        return self.observe in ("latent", "pixels") and not self.speedometer
+        return self.observe in ("latent", "pixels") and (not self.speedometer or self.scales_down_to(Car()))
+
+    def allows_for(self, world: WorldInfo) -> frozenset[str]:
+        """The measurements of this world's car that it learned by driving, and that must not change a command again."""
+        return world.measured & {*self.unmeasured, *(self.guessed if world.guessed else ())}
+
+    def scales_down_to(self, car: Car) -> bool:
+        """Whether it drives by its camera, and `car` is a scale model of the one that it learned on."""
+        return self.observe in ("latent", "pixels") and self.car is not None and scale_of(car, self.car) < 1
 
     @property
     def stack(self) -> int | None:

@@ -8,6 +8,7 @@ from vehicle.car import Car
 from vehicle.world import STEERING, THROTTLE, WorldInfo
 
 _SAME_CLASS = 3.0  # cars whose wheelbases differ by more than this are scale models of each other
+_STEERING_GAIN = frozenset({"full_lock_deg", "wheelbase"})
 _MOST_THROTTLE_GAIN = 2.0  # a top speed that is stated far too low must not turn every command into full throttle
 
 
@@ -19,11 +20,10 @@ class Translation:
 
     def __init__(self, learned: Car, world: WorldInfo) -> None:
         car = learned.model_copy(update=world.car.model_dump(include=set(world.measured)))
-        size = world.car.wheelbase / learned.wheelbase
-        scale = 1.0 if 1 / _SAME_CLASS < size < _SAME_CLASS else size
+        scale = scale_of(world.car, learned)
         self._trims = learned.steering_trim, car.steering_trim
         self._steering = self._throttle = 1.0
-        if world.measured & {"full_lock_deg", "wheelbase"}:
+        if world.measured & _STEERING_GAIN:
             self._steering = _tightest_curve(learned) / _tightest_curve(world.car) / scale
         if "top_speed" in world.measured:
             self._throttle = min(learned.top_speed / car.top_speed * scale, _MOST_THROTTLE_GAIN)
@@ -41,6 +41,20 @@ class Translation:
         if not self._needed:
             return applied
         return _converted(applied, 1 / self._steering, 1 / self._throttle, self._trims[::-1], self._dead_bands[::-1])
+
+
+def scale_of(car: Car, original: Car) -> float:
+    """1, unless one is a scale model of the other."""
+    size = car.wheelbase / original.wheelbase
+    return 1.0 if 1 / _SAME_CLASS < size < _SAME_CLASS else size
+
+
+def as_translated(learned: Car, car: Car, measured: frozenset[str]) -> Car:
+    """What `car` seems to be, to a pilot whose commands are translated from `learned`."""
+    translated = measured & {"steering_trim", "dead_band", "top_speed"}
+    if measured & _STEERING_GAIN:
+        translated |= _STEERING_GAIN
+    return car.model_copy(update=learned.model_dump(include=set(translated)))
 
 
 def _tightest_curve(car: Car) -> float:

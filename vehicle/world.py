@@ -97,11 +97,15 @@ class WorldInfo:
     """The nominal camera, if it is known."""
     measured: frozenset[str] = field(default=frozenset(), kw_only=True)
     """The fields of `car` and `camera` that car.toml states. The rest are nominal, or only a guess."""
+    guessed: bool = field(default=False, kw_only=True)
+    """True for a simulator that does not state its car, so that whatever is not `measured` may be wrong."""
     sensor_crop: SensorCrop = "full"
     view: View | None = None
     """Set when frames come already fitted to this view, rather than as whole pictures."""
     waits: bool = False
     """True if time stands still until the next command."""
+    patient: bool = field(default=False, kw_only=True)
+    """True for another program whose time stands still too, but which gives up after some seconds without a command."""
     physical: bool = False
     episode_seconds: float | None = None
     """The time limit for an episode of evaluation, in a world where a lap may never be reported."""

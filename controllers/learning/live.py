@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _WEIGHTS_SECONDS = 0.2
 _MOST_BACKLOG = 200
 """Steps whose updates a slow computer may still owe. It forgets the rest."""
+_PATIENT_LEAD = 30
+"""Steps that the driver may be ahead of the learner, in a world that lets it wait."""
 _RECENT_LAPS = 3
 
 
@@ -41,15 +43,16 @@ def end_message(interrupted: bool, trouble: str | None) -> Message:
 
 
 class Driver:
-    """The end that drives. It needs no PyTorch, and never waits for the learner once it has begun."""
+    """The end that drives. It needs no PyTorch, and waits for the learner only if it is `patient`."""
 
-    def __init__(self, streams: Streams, recipe: Recipe, encoder: Encoder | None) -> None:
+    def __init__(self, streams: Streams, recipe: Recipe, encoder: Encoder | None, patient: bool = False) -> None:
         self.explorer: Explorer | None = None
         """Set once the learner is ready."""
         self.result: dict[str, Any] | None = None
         """Set once the learner has finished: the pilot's `path`, and whether it was `interrupted`."""
         self._streams, self._recipe, self._encoder = streams, recipe, encoder
-        self._steps_left = math.inf
+        self._steps_left, self._steps_driven, self._steps_learned = math.inf, 0, 0
+        self._most_lead = _PATIENT_LEAD if patient else math.inf
         self._tally = Tally(_RECENT_LAPS)
 
     @property
@@ -62,7 +65,10 @@ class Driver:
         self._tally.watch(step)
         self._streams.send(moment_message(self.explorer.experience(step, applied), len(applied), self._tally))
         self._steps_left -= len(applied)
+        self._steps_driven += len(applied)
         self.listen(0)
+        while self._steps_driven - self._steps_learned > self._most_lead and not self.over:
+            self.listen(_WEIGHTS_SECONDS)
 
     def end(self, interrupted: bool = False, trouble: str | None = None) -> None:
         """Ask the learner to save and finish."""
@@ -78,7 +84,7 @@ class Driver:
                     self.explorer = Explorer(pilot, self._recipe, header["seed"])
                     self._steps_left = math.inf if header["steps"] is None else header["steps"]
                 case "weights" if self.explorer:
-                    self.explorer.actor.weights = arrays
+                    self.explorer.actor.weights, self._steps_learned = arrays, header["learned"]
                 case "enough":
                     self._steps_left = 0
                 case "done":
@@ -100,7 +106,7 @@ def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run", truth_siz
     steps_left = budget.steps and budget.steps - budget.steps_done
     begin = {"is": "begin", "seed": apprentice.seed + budget.steps_done, "steps": steps_left}
     streams.send(Message(begin, {"actor": np.frombuffer(apprentice.pilot(0).actor.model, np.uint8)}))
-    backlog, weights_due, trouble = 0, 0.0, None
+    backlog, weights_due, trouble, first_step = 0, 0.0, None, budget.steps_done
     metrics: dict[str, float] = {}
     with run:
         while not budget.over:
@@ -119,7 +125,8 @@ def learn_live(apprentice: "Apprentice", streams: Streams, run: "Run", truth_siz
                 budget.interrupted, trouble = message.header["interrupted"], message.header["trouble"]
                 break
             if time.monotonic() >= weights_due:
-                streams.send(Message({"is": "weights"}, dict(apprentice.weights())))
+                learned = budget.steps_done - first_step - backlog
+                streams.send(Message({"is": "weights", "learned": learned}, dict(apprentice.weights())))
                 weights_due = time.monotonic() + _WEIGHTS_SECONDS
                 run.keep_if_due(lambda: apprentice.pilot(budget.steps_done))
                 if run.checkpoint_if_due(learner):

@@ -46,7 +46,7 @@ def train_in_real_time(
 ) -> tuple[Path, bool]:
     """Returns where the pilot is, and whether the run was interrupted."""
     with _learner_process(lesson) as streams, ended_by_signals():
-        driver = Driver(streams, lesson.recipe, encoder)
+        driver = Driver(streams, lesson.recipe, encoder, world.info.patient)
 
         def ready() -> bool:
             driver.listen(0)
@@ -82,6 +82,7 @@ def stand_by(world: World, ready: Callable[[], bool], silent_seconds: float = 0.
             world.observe()
             world.act(np.zeros((world.info.cars, 2), np.float32))
             answered = True
+            time.sleep(_POLL_SECONDS * world.info.patient)
     if answered:
         world.reset(np.ones(world.info.cars, bool))
 

@@ -10,6 +10,7 @@ from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName, Recipe, ReplaySettings
 from controllers.policy_shape import PolicyShape
 from controllers.senses import SenseName
+from controllers.translation import as_translated
 from kiang.training.job import is_wild
 from kiang.training.presets import ADAPTING, AMONG_TRAFFIC, GOING_ON, ON_THE_CAR, PASSING, preset_settings
 from sim_bridge.rewards import RewardSettings
@@ -107,7 +108,7 @@ def chosen_recipe(
         recipe = recipe.model_copy(update={"policy": recipe.policy.model_copy(update={"unmeasured": unmeasured})})
     if start and name in ON_THE_CAR:  # from the first frame, it must drive as it does when deployed
         return recipe
-    return recipe.model_copy(update={"policy": _in_world(recipe.policy, world)}) if world else recipe
+    return recipe.model_copy(update={"policy": _in_world(recipe.policy, world, start)}) if world else recipe
 
 
 def _for_another_speed(recipe: PilotRecipe, keep_limits: bool) -> PilotRecipe:
@@ -137,15 +138,20 @@ def _inherited(shape: PolicyShape, recipe: PilotRecipe) -> PolicyShape:
     return shape.model_copy(update={"actions": actions})
 
 
-def _in_world(policy: PolicyShape, world: WorldInfo) -> PolicyShape:
+def _in_world(policy: PolicyShape, world: WorldInfo, start: LearnedPilot | None) -> PolicyShape:
     actions = policy.actions
     actions.check_speed(world.car)
     if actions.kind == "own" and not actions.own:
         if not world.own_commands:
             raise KiangError(f"{world.name} has no actions of its own; choose buckets, incremental or grid")
         actions = actions.model_copy(update={"own": world.own_commands})
-    fixed = {"rate_hz": world.rate_hz, "car": world.car, "holds": world.frame_skip > 1, "actions": actions}
-    return policy.model_copy(update=fixed if world.physical else fixed | {"unmeasured": ()})
+    car = world.car
+    if start and start.shape.car:  # its commands stay translated, so that it begins as it drives when deployed
+        car = as_translated(start.shape.car, car, world.measured - start.shape.allows_for(world))
+    fixed = {"rate_hz": world.rate_hz, "car": car, "holds": world.frame_skip > 1, "actions": actions}
+    guessed = tuple(sorted(set(Car.model_fields) - world.measured)) if world.guessed else ()
+    unmeasured = policy.unmeasured if world.physical else ()
+    return policy.model_copy(update=fixed | {"guessed": guessed, "unmeasured": unmeasured})
 
 
 def _in_seconds(recipe: PilotRecipe, world: WorldInfo) -> PilotRecipe:

@@ -39,7 +39,7 @@ class DonkeyWorld(World):
         settings, (host, ports, scene), car = settings or DonkeySettings(), Address.parse(name), car or Car()
         if settings.full_lock_deg:
             car = car.model_copy(update={"full_lock_deg": settings.full_lock_deg})
-        self.info = WorldInfo(name, len(ports), RATE_HZ, car, camera, episode_seconds=_EPISODE_SECONDS)
+        self.info = WorldInfo(name, len(ports), RATE_HZ, car, camera, guessed=True, episode_seconds=_EPISODE_SECONDS)
         self._cars: list[DonkeyCar] = []
         self._now = 0.0
         self._latest: tuple[float, float] | None = None

@@ -95,6 +95,7 @@ class UdacityWorld(World):
             rate_hz=self._settings.rate_hz,
             car=_CAR.model_copy(update=_CAR_CHANGES[self.mode]),
             camera=None if self.mode is Mode.MPC else _CAMERA,
+            patient=self._settings.lockstep,
             episode_seconds=_EPISODE_SECONDS[self.mode],
         )
 

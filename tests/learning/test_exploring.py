@@ -95,7 +95,7 @@ def test_new_weights_reach_the_pilot_between_frames(pilot, ends):
 
     def publish(drive):
         if drive.ticks == 2:
-            ends[1].send(Message({"is": "weights"}, head))
+            ends[1].send(Message({"is": "weights", "learned": 0}, head))
 
     commands, _ = practise(pilot, ends, 300, publish)
     assert commands[0, 1] > 0.05
