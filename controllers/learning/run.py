@@ -104,15 +104,20 @@ class Run:
         }
         write_checkpoint(self.out, Message(header, learner.state()))
 
-    def finish(self, learner: Learner) -> Path:
-        """Save everything, and return where the best pilot is. An interrupted run never replaces an earlier result."""
+    def finish(self, learner: Learner, to_beat: Mapping[str, Any] | None = None) -> Path:
+        """Save everything, and return where the best pilot is. An interrupted run never replaces an earlier result.
+
+        Nor does a pilot that did worse than `to_beat`, the validation of that result.
+        """
         best = unfinished(self.out)
+        worse = to_beat and self.best and self._merit(self.best) < self._merit(to_beat)
+        path = run_folder(self.out) / "worse.pilot" if worse else self.out
         if not self.budget.interrupted or not self._spare_out:
-            LearnedPilot.load(best).save(self.out)
-        self.checkpoint(learner, None if self.budget.interrupted else digest(self.out.read_bytes()))
+            LearnedPilot.load(best).save(path)
+        self.checkpoint(learner, None if self.budget.interrupted else digest(path.read_bytes()))
         if not self.budget.interrupted:
             best.unlink()
-        return best if self.budget.interrupted and self._spare_out else self.out
+        return best if self.budget.interrupted and self._spare_out else path
 
     def abandon(self, pilot: LearnedPilot, learner: Learner, trouble: str) -> KiangError:
         """The world has failed. Saves everything, and returns the error to raise."""

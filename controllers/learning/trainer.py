@@ -31,10 +31,12 @@ def train(
     reward: Reward,
     run: Run,
     on_validation: OnValidation | None = None,
+    incumbent: LearnedPilot | None = None,
 ) -> Path:
     """Train until the run's budget is spent, and return where the best pilot is.
 
-    `validation_world()` opens a world that gives the same episodes each time.
+    `validation_world()` opens a world that gives the same episodes each time. The `incumbent` is the pilot that is at
+    the run's `out` now, and stays there if it does better in them.
     """
     recipe, budget, cars = apprentice.recipe, run.budget, world.info.cars
     explorer, tally = Explorer(apprentice.pilot(0), recipe, apprentice.seed + budget.steps_done), Tally()
@@ -89,7 +91,7 @@ def train(
         if validating:
             offer(*validating.result())
         offer(*validate(apprentice.pilot(budget.steps_done)))
-        return run.finish(learner)
+        return run.finish(learner, validate(incumbent)[1] if incumbent and not budget.interrupted else None)
 
 
 @contextmanager

@@ -1,13 +1,16 @@
 """What every training job is given, and gives back."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from controllers.learning.run_files import checkpoints
+from kiang.console import say
 from vehicle.budget import Budget, run_folder
 from vehicle.errors import KiangError
+from vehicle.files import replacing
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,24 @@ class Job:
         if self.start and self.start.resolve() in map(Path.resolve, checkpoints(self.out).values()):
             raise KiangError(f"a new run at {self.out} would delete its checkpoint {self.start}; choose another --out")
         run_folder(self.out).mkdir(parents=True, exist_ok=True)
+        if self.in_place:
+            self._keep_start()
         return Budget(label, self.steps or (None if self.minutes else default_steps), self.minutes)
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the result is to replace the file that it goes on from."""
+        return bool(self.start and self.start.exists() and self.out.exists() and self.start.samefile(self.out))
+
+    def _keep_start(self) -> None:
+        """Training on can make it worse, and often only a drive will show that. No later run deletes these copies."""
+        content = self.out.read_bytes()
+        copies = (run_folder(self.out) / f"earlier-{number}{self.out.suffix}" for number in itertools.count(1))
+        copy = next(path for path in copies if not path.exists() or path.read_bytes() == content)
+        if not copy.exists():
+            with replacing(copy) as temporary:
+                temporary.write_bytes(content)
+            say(f"{self.out}, as it is now, is kept as {copy}.")
 
 
 class Trained(NamedTuple):

@@ -1,12 +1,14 @@
 """Training a pilot by reinforcement, in a world given by name."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName
 from controllers.senses import SenseName
+from kiang.console import say
 from kiang.pilots import SHIPPED_ENCODER, pilot_path
 from kiang.training.job import Job, Trained, with_rehearsal
 from kiang.training.lesson import Lesson, Materials
@@ -77,8 +79,11 @@ def make_pilot(
 
             apprentice, run = lesson.begin(Materials(start, encoder))
             validation = replace(request, cars=recipe.validation_episodes, purpose="validate")
-            path = train(apprentice, world, lambda: open_world(world_name, validation), reward, run, on_validation)
+            proving_ground, incumbent = partial(open_world, world_name, validation), start if job.in_place else None
+            path = train(apprentice, world, proving_ground, reward, run, on_validation, incumbent)
             interrupted = run.budget.interrupted
+            if path != job.out and not interrupted:
+                say(f"{job.out} is unchanged: it did better in the validation episodes than the new pilot.")
         else:
             path, interrupted = train_in_real_time(lesson, encoder, world, reward, watching)
     return Trained(path, interrupted, LearnedPilot.load(path).made)

@@ -118,3 +118,24 @@ def test_a_damaged_checkpoint_is_named(content, tmp_path):
 )
 def test_the_recipe_follows_from_what_a_step_costs(waits, cars, recipe):
     assert recipe_for(WorldInfo("any", cars, waits=waits), 128) == recipe
+
+
+def test_training_in_place_never_leaves_a_worse_pilot(trained, tmp_path):
+    out = shutil.copy(trained, tmp_path / "p.pilot")
+    crawling = (*BRIEF, "policy.actions.max_throttle=0.15")
+    worse = make_pilot(Job(out, steps=1000, start=out, overrides=crawling), "sim:oval").path
+    assert out.read_bytes() == trained.read_bytes()
+    assert LearnedPilot.load(worse).shape.actions.max_throttle == 0.15
+
+    shutil.copy(worse, out)
+    assert make_pilot(Job(out, steps=1000, start=out, overrides=(*BRIEF, "policy.actions.max_throttle=1")), "sim:oval")
+    assert LearnedPilot.load(out).shape.actions.max_throttle == 1
+
+
+@pytest.mark.parametrize("name", ["p.pilot", "p.encoder"])
+def test_whatever_is_trained_in_place_is_copied_first(name, tmp_path):
+    out = tmp_path / name
+    for content in (b"first", b"first", b"second"):
+        out.write_bytes(content)
+        Job(out, start=tmp_path / ".." / tmp_path.name / name).begin("Policy", 1)
+    assert [path.read_bytes() for path in sorted(run_folder(out).iterdir())] == [b"first", b"second"]
