@@ -67,6 +67,8 @@ def command(
     result: dict[str, Any] = {}
     texts = []
     with closing(trial):
+        if len(entries) > 1:
+            trial.check(entries)
         if best:
             name, pilot, candidates = trial.pick(entries)
             pilot.save(best)

@@ -56,6 +56,20 @@ class Trial:
         if self.shown >= (episodes := self.episodes or usual_episodes(self.world)):
             raise KiangError(f"--show {self.shown} is not among the episodes, which are 0 to {episodes - 1}")
 
+    def check(self, entries: Sequence[Entry]) -> None:
+        """Show every pilot one moment of the world, so that one that cannot drive there is named before any wait."""
+        with self._open(self.world, replace(self.request, cars=1, seed=self.seed)) as world:
+            if world.info.physical:  # which is refused whatever the pilot
+                return
+            seen, at_rest = world.observe(), np.zeros((world.info.cars, 2), np.float32)
+            world.act(at_rest)
+            for name, pilot in entries:
+                try:
+                    pilot.start(world.info)
+                    pilot.step(seen, at_rest)
+                except KiangError as error:
+                    raise KiangError(f"{name} cannot drive in {self.world}: {error}; leave it out") from error
+
     def drive(self, name: str, pilot: Pilot) -> Row:
         witness = Witness(self.world, self.shown, self.filming)
         results = self._evaluate(name, pilot, self.request, witness)

@@ -213,3 +213,10 @@ def test_mistakes_are_found_before_any_driving(arguments, message):
     result = CliRunner().invoke(main, ["eval", "random", *arguments])
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_a_pilot_that_cannot_drive_there_is_named_before_any_drives(rig):
+    running = rig("donkey", "wood_tape", "--lockstep")
+    result = CliRunner().invoke(main, ["eval", "pretrained", "rays", "--world", running.world])
+    assert result.exit_code == 1 and "rays cannot drive in donkey://" in result.stderr
+    assert running.finish()["metres"] == pytest.approx(0, abs=0.01)
