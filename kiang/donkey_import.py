@@ -8,6 +8,7 @@ from kiang.python_settings import Unknown, read_settings
 from vehicle.config import CarConfig
 from vehicle.errors import KiangError
 from vehicle.hardware_config import DONKEY_DRIVE_TRAINS, PCA9685_PIN
+from vehicle.settings import nearest
 
 _NEW_STYLE, _OLD_STYLES = "PWM_STEERING_THROTTLE", ("I2C_SERVO", "SERVO_ESC")
 _RETIRED = {"PIGPIO_PWM": _NEW_STYLE, "SERVO_HBRIDGE_PWM": "SERVO_HBRIDGE_2PIN"}
@@ -96,8 +97,8 @@ def _drive_train(source: DonkeyConfig) -> Tables:
     if kind in _RETIRED:
         raise KiangError(f"{source.path}: Donkeycar has retired {kind}; change the file to {_RETIRED[kind]} first")
     if kind not in DONKEY_DRIVE_TRAINS:
-        choices = ", ".join([*DONKEY_DRIVE_TRAINS, *_OLD_STYLES])
-        raise KiangError(f"{source.path}: DRIVE_TRAIN_TYPE {kind} is none of Donkeycar's; choose from {choices}")
+        hint = nearest(kind, [*DONKEY_DRIVE_TRAINS, *_OLD_STYLES])
+        raise KiangError(f"{source.path}: DRIVE_TRAIN_TYPE {kind} is none of Donkeycar's; {hint}")
     if kind in ("MM1", "VESC"):
         settings = {name: source.need(name, default) for name, default in DONKEY_DRIVE_TRAINS[kind].items()}
         return {"drive_train": {"kind": kind, "donkey": settings}}

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import tomlkit
 from pydantic import Field
 
-from vehicle.config import read_config_text
+from vehicle.config import parse_toml, read_config_text
 from vehicle.errors import KiangError
 from vehicle.files import replacing
 from vehicle.settings import Settings
@@ -26,10 +26,7 @@ class Preset(Settings):
 
     @classmethod
     def read(cls, path: Path, kind: str | None = None) -> Self:
-        try:
-            values = tomllib.loads(read_config_text(path))
-        except tomllib.TOMLDecodeError as error:
-            raise KiangError(f"{path} is not valid TOML: {error}") from None
+        values = parse_toml(read_config_text(path), path)
         if isinstance(values.get("version"), int) and values["version"] > VERSION:
             raise KiangError(f"a newer Kiang wrote {path}; upgrade Kiang")
         if "kind" not in values:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vehicle.config import MAX_CONFIG_BYTES
+from vehicle.config import read_config_bytes
 from vehicle.errors import KiangError
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -32,11 +32,9 @@ class Unknown:
 
 def read_settings(path: Path, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """The upper-case names that `path` sets. Its lines may refer to, or alter, the `earlier` ones."""
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise KiangError(f"{path} is over {MAX_CONFIG_BYTES // 10**6} MB, which no car's settings are")
     try:
         with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(path.read_bytes()).body
+            statements = ast.parse(read_config_bytes(path)).body
     except SyntaxError as error:
         raise KiangError(f"{path}, line {error.lineno or 1}: not valid Python in UTF-8 ({error.msg})") from None
     except (ValueError, RecursionError, MemoryError) as error:

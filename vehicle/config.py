@@ -1,5 +1,7 @@
 """car.toml: everything that is particular to one car."""
 
+import io
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -100,18 +102,32 @@ def load_config(path: Path | None = None) -> CarConfig:
     return parse_config(read_config_text(path), path)
 
 
+def read_config_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(MAX_CONFIG_BYTES + 1)
+    if len(content) > MAX_CONFIG_BYTES:
+        raise KiangError(f"{path} is over {MAX_CONFIG_BYTES // 10**6} MB, the limit for a file of settings")
+    return content
+
+
 def read_config_text(path: Path) -> str:
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise KiangError(f"{path} is over {MAX_CONFIG_BYTES // 10**6} MB, which no car's settings are")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_config_bytes(path)), "utf-8-sig").read()
     except UnicodeDecodeError:
-        raise KiangError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise KiangError(f"{path} is not UTF-8 text; if it holds settings, save it as UTF-8") from None
 
 
 def parse_config(text: str, path: Path) -> CarConfig:
+    if path.suffix == ".py":
+        raise KiangError(f"{path} is Python, not TOML; import a Donkeycar file with `kiang init --from-donkey`")
+    return CarConfig.parse(parse_toml(text, path), str(path))
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return CarConfig.parse(tomllib.loads(text), str(path))
-    except tomllib.TOMLDecodeError as error:
-        hint = "; import a Donkeycar file with `kiang init --from-donkey`" if path.suffix == ".py" else ""
-        raise KiangError(f"{path} is not valid TOML: {error}{hint}") from None
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        # Escapes show up what looks right and is not: a no-break space, or a word processor's quotes.
+        place = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
+        raise KiangError(f"{path} is not valid TOML: {error}{line}") from None

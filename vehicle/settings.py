@@ -1,13 +1,15 @@
 """Typed, frozen settings that are checked once, with errors that name the setting."""
 
 import difflib
-import typing
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from vehicle.errors import KiangError
+
+_MOST_PROBLEMS = 5
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)]
 """The sizes of a network's layers."""
@@ -20,20 +22,33 @@ class Settings(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_meant(cls, value: Any, field: ValidationInfo) -> Any:
+        name = str(field.field_name)
+        if isinstance(value, str):
+            return next((word for word in _words(cls, name) if word.lower() == value.lower()), value)
+        # Left to pydantic, `throttle_cap = true` would be a cap of 1.
+        if isinstance(value, bool) and not any(kind in (bool, Any) for kind in _types(cls, name)):
+            raise ValueError("it takes a value, and is not switched on or off")
+        return value
+
     @classmethod
     def parse(cls, values: Any, source: str) -> Self:
         """Check `values`, which came from `source` (a file or an option, named in any error)."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise KiangError(f"{source}: " + "; ".join(_explain(cls, problem) for problem in error.errors())) from None
+            problems = [_explain(cls, problem) for problem in error.errors()[:_MOST_PROBLEMS]]
+            others = error.error_count() - len(problems)
+            raise KiangError(f"{source}: {'; '.join(problems)}" + f"; and {others} more" * (others > 0)) from None
 
     def overridden(self, assignments: Iterable[str], option: str = "--set") -> Self:
         """A copy with command-line assignments such as `sac.batch_size=512` applied."""
         values = self.model_dump()
         for assignment in assignments:
             name, equals, text = assignment.partition("=")
-            if not equals:
+            if not (equals and name.strip()):
                 raise KiangError(f"{option} {assignment}: write it as NAME=VALUE")
             *groups, key = name.strip().split(".")
             table = values
@@ -47,27 +62,70 @@ class Settings(BaseModel):
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message about a name that is not among `choices`."""
-    names = {name.lower(): name for name in sorted(choices)}
-    close = difflib.get_close_matches(word.lower(), names, n=1)
-    return f"did you mean {names[close[0]]}?" if close else f"choose from {', '.join(names.values())}"
+    names = sorted(choices)
+    close = _closest(word, names)
+    return f"did you mean {close}?" if close else f"choose from {', '.join(names)}"
+
+
+def _closest(word: str, choices: Iterable[str]) -> str | None:
+    names = {name.lower(): name for name in choices}
+    return next((names[close] for close in difflib.get_close_matches(word.lower(), names, n=1)), None)
 
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
-    location = problem["loc"]
-    name = ".".join(map(str, location))
+    location, given = problem["loc"], problem["input"]
+    name, path = ".".join(map(str, location)), tuple(key for key in location if isinstance(key, str))
     if problem["type"] == "extra_forbidden":
-        return f"{name} is not a setting, {nearest(str(location[-1]), _field_names(model, location[:-1]))}"
+        return f"{name:.80} is not a setting, {_nearest_setting(model, path)}"
     reason = problem["msg"].removeprefix("Value error, ")
-    if isinstance(problem["input"], dict):
+    if problem["type"] == "literal_error" and isinstance(given, str):
+        owners = [owner for known, owner in _settings(model) if known == path]
+        if close := _closest(given, (word for owner in owners for word in _words(owner, path[-1]))):
+            reason += f"; did you mean {close}?"
+    elif problem["type"] == "model_type" and name:
+        reason = f"it is a group of settings, which holds {', '.join(_names_in(model, path))}"
+    if isinstance(given, dict) or not name:
         return f"{name}: {reason}" if name else reason
-    return f"{name} = {problem['input']!r:.60}: {reason}"
+    return f"{name} = {given!r:.60}: {reason}"
 
 
-def _field_names(annotation: Any, location: tuple[str | int, ...]) -> set[str]:
-    """The setting names that are valid at `location`, looking through unions and containers."""
-    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
-        return {name for inner in typing.get_args(annotation) for name in _field_names(inner, location)}
-    if not location:
-        return set(annotation.model_fields)
-    field = annotation.model_fields.get(str(location[0]))
-    return _field_names(field.annotation if field else annotation, location[1:])
+def _nearest_setting(model: type[BaseModel], path: tuple[str, ...]) -> str:
+    """A name may be misspelt, in the wrong group, or both."""
+    word, beside = path[-1], _names_in(model, path[:-1])
+    everywhere = [known for known, _ in _settings(model)]
+    close = _closest(word, {known[-1] for known in everywhere})
+    if close is None or close in beside:
+        return nearest(word, beside)
+    places = dict.fromkeys(".".join(known) for known in everywhere if known[-1] == close)
+    also_here = [] if close == word else [_closest(word, beside)]
+    return f"did you mean {' or '.join(filter(None, [*also_here, *places]))}?"
+
+
+def _names_in(model: type[BaseModel], group: tuple[str, ...]) -> list[str]:
+    return sorted({known[-1] for known, _ in _settings(model) if known[:-1] == group})
+
+
+def _settings(model: type[BaseModel]) -> Iterator[tuple[tuple[str, ...], type[BaseModel]]]:
+    """The path of every setting and group inside `model`, with the class that declares it."""
+    for name in model.model_fields:
+        yield (name,), model
+        for inner in _types(model, name):
+            if isinstance(inner, type) and issubclass(inner, BaseModel):
+                yield from (((name, *path), owner) for path, owner in _settings(inner))
+
+
+def _words(model: type[BaseModel], name: str) -> list[str]:
+    """The choices of a setting that is one of a few words."""
+    literals = (kind for kind in _types(model, name) if get_origin(kind) is Literal)
+    return [word for literal in literals for word in get_args(literal) if isinstance(word, str)]
+
+
+@functools.cache
+def _types(model: type[BaseModel], name: str) -> list[Any]:
+    """What a setting may hold, looking through unions and containers."""
+
+    def inside(annotation: Any) -> list[Any]:
+        parts = () if get_origin(annotation) is Literal else get_args(annotation)
+        return [kind for part in parts for kind in inside(part)] or [annotation]
+
+    return inside(model.model_fields[name].annotation)
