@@ -10,6 +10,7 @@ from pathlib import Path
 from parts.recordings.images import IMAGE_SUFFIXES, file_name
 from parts.recordings.recording import MANUAL, Entry, Listing
 from parts.recordings.table import parse_number, read_rows
+from parts.recordings.tubs import refuse_too_many
 from vehicle.camera import Camera
 from vehicle.errors import KiangError
 
@@ -20,6 +21,8 @@ MAX_LOG_BYTES = 500_000_000
 _NOMINAL_HZ = 15.0
 _COLUMNS = ("steer", "throttle", "brake", "speed")
 _RANGES = ((-1, 1), (-1, 1), (0, 1), (0, 250))
+_EXPECTED = "steering and throttle (-1 to 1), brake (0 to 1) and mph should be"
+_MOST_TITLE_LINES = 1000
 _WHEN_ABSENT = (math.nan, math.nan, 0.0, math.nan)
 # How the simulator writes a number: no padding with zeros, and one digit before the mark if there is an exponent.
 _AS_SIMULATOR_WRITES = re.compile(r"\s*-?((0|[1-9]\d*)(\.\d*[1-9])?|\d(\.\d*[1-9])?E[-+]?\d+)\s*", re.IGNORECASE)
@@ -33,7 +36,10 @@ def list_udacity_log(log: Path) -> Listing:
     listing = Listing("Udacity log", log.parent, [], nominal_hz=_NOMINAL_HZ, camera=CAMERA)
     header: list[str] = []
     first_image, last_mph, guessed = "", 0.0, 0
-    for _, cells in read_rows(log, MAX_LOG_BYTES):
+    for line, cells in read_rows(log, MAX_LOG_BYTES):
+        if not first_image and line > _MOST_TITLE_LINES:
+            break
+        refuse_too_many(len(listing.entries) + listing.unreadable + 1, log)
         # Folder names can hold commas, so the paths are known by their endings.
         places = [i for i, cell in enumerate(cells) if cell.rstrip().lower().endswith(IMAGE_SUFFIXES)]
         if not places:
@@ -48,6 +54,8 @@ def list_udacity_log(log: Path) -> Listing:
         first_image = first_image or images[0]
         if not readings or file_name(images[0]).startswith(("left_", "right_")):
             listing.unreadable += 1
+            if not (readings or listing.notes):
+                listing.notes.append(f"line {line} has {' '.join(cells[places[-1] + 1 :])[:60]!r} where {_EXPECTED}")
             continue
         guessed += len(readings) > 1
         steering, throttle, brake, last_mph = min(readings, key=lambda row: (row[3] % 1 == 0, abs(row[3] - last_mph)))

@@ -1,6 +1,7 @@
 """Which tracks a name stands for."""
 
 import functools
+import os
 from pathlib import Path
 from typing import get_args
 
@@ -43,14 +44,21 @@ def saved_tracks() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SAVED_TRACKS.glob("[!.]*.csv"))}
 
 
+def track_path(name: str) -> Path:
+    """The file of a saved track, or else `name` itself."""
+    saved = {known.lower(): path for known, path in saved_tracks().items()}
+    return saved.get(name.lower(), Path(os.path.expanduser(name)))  # noqa: PTH111 - pathlib's fails on ~draft.csv
+
+
 def find_track(name: str) -> Track:
     """One of our named tracks, a saved one, or a track file."""
     if name.lower() in NAMED_LOOPS:
         return loop(*NAMED_LOOPS[name.lower()])
-    saved = {known.lower(): path for known, path in saved_tracks().items()}
-    file = saved.get(name.lower(), Path(name).expanduser())
+    file = track_path(name)
     if not file.exists() and file.name == name and not file.suffix:
-        names = [*NAMED_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS, *saved]
+        names = [*NAMED_LOOPS, RANDOM_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS, *saved_tracks()]
+        if name.lower() in (RANDOM_LOOPS, ENDLESS_ROAD, TRAFFIC_ROADS):
+            raise KiangError(f"{name} is many tracks; name one, such as {' or '.join(NAMED_LOOPS)}, or a track file")
         raise KiangError(f"there is no track or file called {name}; {nearest(name, names)}")
     read = read_track_file(file)
     length, width = segment_lengths(read.points, read.closed).sum(), np.median(read.widths)

@@ -44,7 +44,7 @@ class _Refusal(Exception):
 
 def read_track_file(path: Path) -> TrackFile:
     if not path.is_file():
-        raise KiangError(f"there is no track file at {path}")
+        raise KiangError(f"there is no track file at {path}" + ", which is a folder" * path.is_dir())
     with path.open("rb") as file:
         is_array = file.read(len(_NUMPY_MAGIC)) == _NUMPY_MAGIC
     try:
@@ -97,7 +97,8 @@ def _read_text(path: Path) -> tuple[np.ndarray, list[str]]:
         columns = len(header or wanted)
         if len(cells) > columns or len(cells) <= wanted[-1]:
             hint = "; if commas are decimal marks, separate the columns with semicolons" * (len(cells) > columns)
-            raise _Refusal(f"line {line} has {len(cells)} values where {columns} were expected{hint}")
+            found = " ".join(cells)[:40]
+            raise _Refusal(f"line {line} has {len(cells)} values where {columns} were expected: {found!r}{hint}")
         if bad := [i for i in wanted if values[i] is None]:
             raise _Refusal(f"line {line}: {cells[bad[0]].strip()[:40]!r} is not a number")
         rows.append([values[i] for i in wanted])
