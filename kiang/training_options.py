@@ -37,11 +37,14 @@ def training(
         @json_option
         @functools.wraps(train)
         def run(as_json: bool, preset: Path | None, **options: Any) -> None:
+            from kiang.outputs import check_trained_output
             from kiang.training.job import Job
             from vehicle.budget import run_folder
 
+            kind = click.get_current_context().command.name
+            check_trained_output(options["out"], "encoder" if kind == "encoder" else "pilot")
             if preset:
-                _apply_preset(preset, click.get_current_context().command.name, options)
+                _apply_preset(preset, kind, options)
             job = Job(**{name: options.pop(name) for name in Job.__dataclass_fields__})
             path, interrupted, made = train(job, **options)
             validation = describe(made["validation"]) if made["validation"] else ""

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from kiang.outputs import check_writable
 from vehicle.errors import KiangError
 from vehicle.files import replacing
 
@@ -17,6 +18,7 @@ def webm(path: Path, rate_hz: float) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that adds one RGB frame. The first frame sets the size, and `path` appears only when whole."""
     if path.suffix.lower() != ".webm":
         raise KiangError(f"videos are written as WebM, so name the file {path.stem}.webm")
+    check_writable(path)
     with replacing(path) as temporary, ExitStack() as closing:
         writer = cv2.VideoWriter()
         closing.callback(writer.release)

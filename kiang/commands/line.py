@@ -43,7 +43,7 @@ def command(
 
     from kiang.line_files import plot_line, write_line_csv, write_line_pilot
     from kiang.outputs import PLOTS, check_output
-    from sim_bridge.tracks.catalogue import find_track
+    from sim_bridge.tracks.catalogue import find_track, track_path
     from vehicle.car import Car
     from vehicle.config import load_config
     from vehicle.errors import KiangError
@@ -54,9 +54,7 @@ def command(
     out, narrowest = out or Path(f"{label}-line.png"), float(track.half_width.min())
     for path, suffixes in ((out, PLOTS), (csv, [".csv"]), (pilot, [".pilot"])):
         if path:
-            check_output(path, suffixes)
-    if csv and csv.resolve() == Path(name).expanduser().resolve():
-        raise KiangError(f"--csv {csv} is the track itself; name another file")
+            check_output(path, suffixes, [track_path(name)])
     if margin is None:
         margin = max(car.wheelbase / 2, _FOLLOWING_MARGIN * narrowest if pilot else 0)
     elif margin > track.half_width.max():

@@ -1,6 +1,7 @@
 """Training an encoder on recordings, on the built-in simulator, or on both."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from srl.encoder import Encoder
 from srl.frames import FrameSource, recorded_frames
 from srl.recipe import ADAPTING, PLAIN, RECORDED, WILD, EncoderRecipe
 from srl.training import train_encoder
-from vehicle.budget import progress_bar, run_folder, unfinished
+from vehicle.budget import run_folder, unfinished
 from vehicle.bundle import read_bundle
 from vehicle.errors import KiangError
 from vehicle.view import View
@@ -38,8 +39,8 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
 
     sources: list[FrameSource] = []
     if recordings:
-        drives = (_fitted(recording, path, view) for recording, path in zip(recordings, data, strict=True))
-        sources.append(recorded_frames(drives, view, recipe.batch_size, job.seed))
+        fitted = functools.partial(_fitted, recordings, view)
+        sources.append(recorded_frames(list(map(len, recordings)), fitted, recipe.batch_size, job.seed))
     if world:
         from sim_bridge.builtin.conditions import CONDITIONS
         from sim_bridge.builtin.snapshots import simulated_frames
@@ -73,11 +74,8 @@ def _recipe(recordings: Sequence[Recording], world: str | None, start: Encoder |
     return recipe.model_copy(update={"shape": shape})
 
 
-def _fitted(recording: Recording, path: Path, view: View) -> Iterator[np.ndarray]:
-    with progress_bar(f"Reading {path.name}", len(recording)) as bar:
-        for frame in recording.frames():
-            yield view.fit(frame, recording.camera)
-            bar.update()
+def _fitted(recordings: Sequence[Recording], view: View, drive: int, number: int) -> np.ndarray:
+    return view.fit(recordings[drive].frame(number), recordings[drive].camera)
 
 
 def _is_pilot(path: Path) -> bool:

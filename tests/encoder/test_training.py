@@ -45,7 +45,7 @@ def test_validation_frames_come_later_than_all_training_frames(count):
 
 def test_no_held_out_frame_of_any_drive_is_trained_on():
     drives = [[np.full((32, 64, 3), level, np.uint8) for level in levels] for levels in (range(100), range(100, 150))]
-    source = recorded_frames(drives, View(), batch=2000, seed=0)
+    source = recorded_frames([100, 50], lambda drive, number: drives[drive][number], batch=2000, seed=0)
     assert set(source.validation.pictures[:, 0, 0, 0]) == {*range(90, 100), *range(145, 150)}
     assert set(next(source.batches).pictures[:, 0, 0, 0]) == {*range(88), *range(100, 144)}
 
