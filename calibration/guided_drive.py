@@ -6,6 +6,7 @@ import numpy as np
 
 from calibration.drive_log import MOST_FRAMES, DriveLog, small_grey
 from controllers.wanderer import Wanderer
+from srl.encoder import encoder_of
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept, Pilot
 from vehicle.world import STEERING, THROTTLE, Observation, WorldInfo
@@ -25,7 +26,7 @@ class Prober(Pilot):
         self.throttle_cap: Callable[[], float] = lambda: 1.0
         """The steps are shares of it, or they would all be clipped alike."""
         self._given, self._wanderer, self._prefer_telemetry = pilot, Wanderer(), prefer_telemetry
-        self.view, self.encoder = pilot.view, getattr(pilot, "encoder", None)
+        self.view, self.encoder = pilot.view, encoder_of(pilot)
 
     def start(self, world: WorldInfo) -> None:
         self._given.start(world)

@@ -8,7 +8,7 @@ import numpy as np
 
 from controllers.actions import Choices, SteeringAverage
 from controllers.history import CommandHistory, InputStack
-from controllers.lookout import REASONS, Lookout, Trouble
+from controllers.lookout import Lookout
 from controllers.policy_shape import PolicyShape
 from controllers.scale_model import ScaleModel
 from controllers.senses import pace
@@ -79,17 +79,9 @@ class LearnedPilot(StoredPilot):
     def decide(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:
         as_learned = self._translation.from_car(applied)
         commands = self._translation.onto_car(self.drive(observation, percept, as_learned))
-        # By the greater throttle, so that a wrong measurement cannot hide a stalled motor.
-        return self.look_out(commands, observation, percept, np.maximum(applied, as_learned))
-
-    def look_out(
-        self, commands: np.ndarray, observation: Observation, percept: Percept | None, applied: np.ndarray
-    ) -> np.ndarray:
-        """`commands`, with no throttle for a car that is lost or stuck."""
         if self.shape.lookout and percept:
-            troubles = self._lookout.watch(observation.time, observation.first, percept, applied[:, THROTTLE])
-            commands[troubles != Trouble.NONE, THROTTLE] = 0
-            self.trouble = REASONS[troubles[0]]
+            # By the greater throttle, so that a wrong measurement cannot hide a stalled motor.
+            self.trouble = self._lookout.guard(commands, observation, percept, np.maximum(applied, as_learned))
         return commands
 
     def drive(self, observation: Observation, percept: Percept | None, applied: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from vehicle.pilot import Percept
+from vehicle.world import THROTTLE, Observation
 
 LOST_SECONDS = 0.3
 STUCK_SECONDS = 1.0
@@ -39,6 +40,12 @@ class Lookout:
         self._lost = np.zeros(cars, bool)
         self._time: np.ndarray | None = None
         self._scene: np.ndarray | None = None
+
+    def guard(self, commands: np.ndarray, seen: Observation, percept: Percept, applied: np.ndarray) -> str | None:
+        """Cut the throttle in `commands` for each car that is lost or stuck. Returns why, if the first one is."""
+        troubles = self.watch(seen.time, seen.first, percept, applied[:, THROTTLE])
+        commands[troubles != Trouble.NONE, THROTTLE] = 0
+        return REASONS[troubles[0]]
 
     def watch(self, time: np.ndarray, first: np.ndarray, percept: Percept, throttle: np.ndarray) -> np.ndarray:
         """Each car's `Trouble`. `throttle` is what reached the wheels."""

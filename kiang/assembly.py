@@ -19,7 +19,7 @@ from vehicle.driving_config import DrivingConfig
 from vehicle.errors import KiangError
 from vehicle.loop import TIME_SUFFIX, Vehicle
 from vehicle.pilot import Pilot
-from vehicle.safety import Safety, Wheels
+from vehicle.safety import Safety
 from vehicle.world import World
 
 if TYPE_CHECKING:
@@ -61,14 +61,13 @@ def assemble(
     has crashed. `tell` gets every message for the driver, on any thread, and must not block.
     """
     config, info, notices = config or DrivingConfig(), world.info, Notices(tell)
-    wheels: Wheels | None = getattr(world, "drive_train", None)
+    wheels = world.drive_train
     cap = config.safety.throttle_cap if info.physical else 1.0
     safety = Safety(
         physical=info.physical, has_pilot=pilot is not None, throttle_cap=cap, tell=notices.tell, wheels=wheels
     )
     controls = Controls(info, safety, PilotSeat(pilot), Scoreboard(notices.tell), notices, wheels, record_when)
-    if review := getattr(world, "view_mismatch", None):
-        controls.review_pilot = lambda pilot: review(pilot.view)
+    controls.review_pilot = lambda pilot: world.view_mismatch(pilot.view)
     if pilot:
         pilot.start(info)
         controls.review(pilot)

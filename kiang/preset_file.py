@@ -1,7 +1,7 @@
 """A preset file: settings for one learner or controller, as `kiang tune` writes them and `--preset` reads them."""
 
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,7 +11,7 @@ from pydantic import Field
 from vehicle.config import parse_toml, read_config_text
 from vehicle.errors import KiangError
 from vehicle.files import replacing
-from vehicle.settings import Settings
+from vehicle.settings import Settings, dotted
 
 VERSION = 1
 
@@ -46,7 +46,7 @@ class Preset(Settings):
 
     @property
     def assignments(self) -> tuple[str, ...]:
-        return tuple(_flattened(self.settings))
+        return tuple(f"{name}={as_typed(value)}" for name, value in dotted(self.settings).items())
 
     def write(self, path: Path, comment: str) -> None:
         lines = [f"# {line}" for line in comment.splitlines()]
@@ -62,12 +62,9 @@ def runs_code(assignment: str) -> bool:
     return ".py" in assignment.lower()
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}={','.join(map(str, value)) if isinstance(value, list) else value}"
+def as_typed(value: Any) -> str:
+    """A setting's value as `--set` takes it."""
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
 def _typed(text: str) -> Any:

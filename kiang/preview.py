@@ -11,7 +11,7 @@ from kiang.prediction import predictions, steering_correlation
 from kiang.recording_pictures import write_movie
 from parts.lane_overlay import LOST, SURE, UNSURE, aiming_advice, overlay, verdict
 from parts.recordings.recording import Recording
-from srl.encoder import Encoder
+from srl.encoder import encoder_of
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
 
@@ -21,7 +21,7 @@ _STRETCHES_LISTED = 8
 
 def preview(pilot: Pilot, recording: Recording, frames: range, out: Path) -> dict[str, Any]:
     """Film `frames` with the lane drawn on them, and return where the pilot was unsure."""
-    encoder: Encoder | None = getattr(pilot, "encoder", None)
+    encoder = encoder_of(pilot)
     if encoder is None or not encoder.shape.lane_size:
         raise KiangError("this pilot's encoder learned no lane; `kiang tub movie --pilot` shows its steering")
     commands, percepts = np.zeros((len(recording), 2), np.float32), []

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+INTERRUPTED_STATUS = 130
+"""A command's exit status after it has saved what it had and stopped early."""
 KILLING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT")
 _GRACE_SECONDS = 3.0
 

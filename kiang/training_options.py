@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kiang.console import PATH, finite, json_option, preset_option, report, seed_option, set_option
+from kiang.signals import INTERRUPTED_STATUS
 
 if TYPE_CHECKING:
     from kiang.training.job import Trained
-
-_INTERRUPTED = 130
 
 
 def _figures(validation: dict[str, Any]) -> str:
@@ -60,7 +59,7 @@ def training(
                 as_json,
             )
             if interrupted:
-                raise SystemExit(_INTERRUPTED)
+                raise SystemExit(INTERRUPTED_STATUS)
 
         return run
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +22,7 @@ def world_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @outside_options
     @functools.wraps(command)
     def run(*given: Any, config: Path | None, request: "WorldRequest", **options: Any) -> Any:
-        from vehicle.config import DEFAULT_PATH, load_config
-
-        request = replace(request, config=load_config(config), config_path=config or DEFAULT_PATH)
-        return command(*given, request=request, **options)
+        return command(*given, request=request.with_config(config), **options)
 
     return run
 

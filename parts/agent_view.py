@@ -7,7 +7,7 @@ import numpy as np
 
 from parts.operators.controls import Controls
 from parts.recordings.recorder import Recorder
-from srl.encoder import Encoder
+from srl.encoder import Encoder, encoder_of
 from srl.sheets import tint_road
 from vehicle.pilot import Percept
 
@@ -45,7 +45,7 @@ class AgentView:
         self._controls, self._recorder = controls, recorder
 
     def run(self, percept: Percept | None) -> tuple[np.ndarray | None, np.ndarray | None, bool]:
-        encoder: Encoder | None = getattr(self._controls.seat.pilot, "encoder", None)
+        encoder = encoder_of(self._controls.seat.pilot)
         if percept is None or encoder is None:
             return None, None, False
         picture, road, strangeness = decoded(encoder, percept)

@@ -18,12 +18,6 @@ def power_supply() -> Literal["good", "sagged", "low"] | None:
     return "low" if flags & _UNDER_VOLTAGE_NOW else "sagged" if flags & _UNDER_VOLTAGE_SINCE_BOOT else "good"
 
 
-def under_voltage() -> bool | None:
-    """Whether the supply is too low now, or has been since boot."""
-    supply = power_supply()
-    return None if supply is None else supply != "good"
-
-
 def temperature() -> float | None:
     """Of the processor, in °C."""
     try:

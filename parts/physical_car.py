@@ -57,7 +57,7 @@ class PhysicalCar(World):
         self._config = config
         self._captured: float | None = None
         with ExitStack() as resources:
-            self.drive_train = DriveTrain(config)
+            self.drive_train: DriveTrain = DriveTrain(config)
             resources.callback(self.drive_train.close)
             self._feed = CameraFeed(config.camera, self.info.sensor_crop)
             resources.callback(self._feed.close)

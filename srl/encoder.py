@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from srl.graph import Graph
 from vehicle.bundle import Bundle, read_bundle
 from vehicle.errors import KiangError
-from vehicle.pilot import Percept
+from vehicle.pilot import Percept, Pilot
 from vehicle.settings import Settings, Widths
 from vehicle.view import View
 from vehicle.world import WorldInfo
@@ -95,6 +95,11 @@ class Encoder:
         """
         picture, *road = self.decoder(latents)
         return as_bytes(picture), _sigmoid(road[0]) if road else None
+
+
+def encoder_of(pilot: Pilot | None) -> Encoder | None:
+    """The one that a pilot sees through, if it has one."""
+    return getattr(pilot, "encoder", None)
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

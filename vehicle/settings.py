@@ -60,6 +60,14 @@ class Settings(BaseModel):
         return self.parse(values, option)
 
 
+def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one, under names such as `sac.batch_size`."""
+    flat = {}
+    for name, value in table.items():
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message about a name that is not among `choices`."""
     names = sorted(choices)

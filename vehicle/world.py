@@ -15,6 +15,7 @@ import numpy as np
 from vehicle.camera import Camera, SensorCrop
 from vehicle.car import Car
 from vehicle.errors import KiangError
+from vehicle.safety import Wheels
 from vehicle.view import View
 
 STEERING, THROTTLE = 0, 1
@@ -125,6 +126,8 @@ class World(ABC):
     """Call `observe` and `act` in turn, starting with `observe`."""
 
     info: WorldInfo
+    drive_train: Wheels | None = None
+    """A physical car's. The vehicle loop arms it, and sends it the commands in place of `act`."""
 
     @abstractmethod
     def observe(self) -> Observation:
@@ -133,6 +136,10 @@ class World(ABC):
     @abstractmethod
     def act(self, commands: np.ndarray) -> None:
         """Answer the latest observation. In a world that waits, this is what moves time on."""
+
+    def view_mismatch(self, view: View | None) -> str | None:
+        """What to tell the driver before arming, if the camera does not show what a pilot with this view knows."""
+        return None
 
     def reset(self, cars: np.ndarray) -> None:  # noqa: B027
         """Put the cars marked True back at a start, if this world can. Their next observation is `first`."""

@@ -6,7 +6,7 @@ from typing import Self
 
 from vehicle.camera import Camera
 from vehicle.car import Car
-from vehicle.config import DEFAULT_PATH, CarConfig
+from vehicle.config import DEFAULT_PATH, CarConfig, load_config
 from vehicle.view import View
 from vehicle.world import Purpose
 
@@ -45,6 +45,10 @@ class WorldRequest:
     """An outside simulator to start, rather than use one that is running."""
     sim_set: tuple[str, ...] = ()
     """NAME=VALUE changes to an outside simulator's settings."""
+
+    def with_config(self, path: Path | None) -> Self:
+        """With the car's settings from `path`, or else from any car.toml in the working folder."""
+        return replace(self, config=load_config(path), config_path=path or DEFAULT_PATH)
 
     def measured_over(self, car: Car, camera: Camera | None) -> Self:
         """With car.toml's measurements over a simulator's nominal `car` and `camera`, unless it asks for its own."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from controllers.lookout import LEAST_CONFIDENCE, REASONS, Lookout, Trouble
+from controllers.lookout import LEAST_CONFIDENCE, Lookout
 from controllers.tracking.gains import UNUSED, Gains, Source, TrackingSettings
 from controllers.tracking.lane import Lane
 from controllers.tracking.model import CarModel, Forecast, Reckoner
@@ -132,12 +132,10 @@ class TrackingPilot(StoredPilot):
         situation = self._situation(observation, percept, applied, gains)
         commands = np.hstack(self._control(situation, gains)).clip(-1, 1).astype(np.float32)
         if self.settings.lookout and percept and observation.offset is None:
-            troubles = self._lookout.watch(observation.time, observation.first, percept, applied[:, THROTTLE])
             if percept.confidence is not None:  # until the lookout is sure, a lane out of sight is no reason to hurry
                 unseen = ~(percept.confidence >= LEAST_CONFIDENCE)
                 commands[unseen, THROTTLE] = np.minimum(commands, applied)[unseen, THROTTLE]
-            commands[troubles != Trouble.NONE, THROTTLE] = 0
-            self.trouble = REASONS[troubles[0]] or self.trouble
+            self.trouble = self._lookout.guard(commands, observation, percept, applied) or self.trouble
         self._commands = commands
         return commands
 

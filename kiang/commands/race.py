@@ -40,13 +40,12 @@ def command(
     from kiang.scoring.tables import race_table
     from kiang.worlds import WorldRequest
     from vehicle.budget import progress_bar
-    from vehicle.config import DEFAULT_PATH, load_config
 
     if video:
         check_output(video, VIDEOS)
     entries = line_up(pilots, seed)
     frames = any(pilot.view for _, pilot in entries)
-    request = WorldRequest(frames=frames, config=load_config(config), config_path=config or DEFAULT_PATH)
+    request = WorldRequest(frames=frames).with_config(config)
     race = Race(entries, world, seed=seed, laps=laps, traffic=traffic, request=request)
     with filming(race, video) if video else nullcontext() as film, progress_bar("Racing", 100, layout="") as bar:
         while not race.over:

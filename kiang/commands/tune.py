@@ -7,13 +7,13 @@ import click
 
 from kiang.console import PATH, Choice, finite, json_option, preset_option, report, seed_option, set_option
 from kiang.registry import CONTROLLERS
+from kiang.signals import INTERRUPTED_STATUS
 from kiang.world_options import world_options
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
 
 _KINDS = ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", *CONTROLLERS]
-_INTERRUPTED = 130
 
 
 @click.command("tune")
@@ -83,4 +83,4 @@ def command(
     ]
     report(result, "\n".join(lines), as_json)
     if result["interrupted"]:
-        raise SystemExit(_INTERRUPTED)
+        raise SystemExit(INTERRUPTED_STATUS)

@@ -20,6 +20,7 @@ from parts.link.keys import KEY_FILE
 from vehicle.budget import progress_bar
 from vehicle.config import CarConfig, parse_config
 from vehicle.errors import KiangError
+from vehicle.settings import dotted
 
 _MACHINES = ("aarch64", "x86_64")
 _PASSWORD_TRIES = 3
@@ -85,14 +86,9 @@ def _effective_config(here: str | None, on_car: str | None) -> tuple[CarConfig, 
     config = car_config(here if on_car is None else on_car)
     if here is None:
         return config, []
-    theirs, ours = (dict(_settings(each.model_dump(mode="json"))) for each in (config, car_config(here)))
+    theirs, ours = (dotted(each.model_dump(mode="json")) for each in (config, car_config(here)))
     rows = ({"setting": name, "car": theirs.get(name), "here": ours.get(name)} for name in theirs | ours)
     return config, [row for row in rows if row["car"] != row["here"]]
-
-
-def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in table.items():
-        yield from _settings(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
 
 
 def _plan(shipment: Shipment, cache: WheelCache, earlier: Release | None, files: Collection[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import statistics
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
@@ -22,7 +22,7 @@ from parts.operators.serving import HEADERS
 from vehicle.config import DEFAULT_PATH
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot, StoredPilot
-from vehicle.settings import Settings
+from vehicle.settings import Settings, dotted
 
 EPISODES = 20
 _STEPS_TIMED = 100
@@ -113,21 +113,19 @@ def _suits_a_car(pilot: Pilot) -> bool:
 
 def _settings(manifest: Mapping[str, Any]) -> dict[str, str]:
     """By dotted name, as `--set` takes them. A recipe also holds settings for the learners that it did not use."""
-    made = dict(_flattened({"made": manifest.get("made")}))
-    rest = _flattened({name: value for name, value in manifest.items() if name not in ("made", "encoder")})
-    settings = {name.removeprefix("made.").removeprefix("recipe."): value for name, value in (*made.items(), *rest)}
+    made = dotted({"made": manifest.get("made")})
+    rest = dotted({name: value for name, value in manifest.items() if name not in ("made", "encoder")})
+    settings = {name.removeprefix("made.").removeprefix("recipe."): value for name, value in (made | rest).items()}
     unused = tuple(f"{learner}." for learner in get_args(LearnerName) if learner != settings.get("learner"))
-    return {name: value for name, value in settings.items() if not name.startswith(unused)}
+    return {
+        name: _shown(value) for name, value in settings.items() if value is not None and not name.startswith(unused)
+    }
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif isinstance(value, list):
-            yield prefix + name, ", ".join(map(str, value))
-        elif value is not None:
-            yield prefix + name, f"{value:.4g}" if isinstance(value, float) else str(value)
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _summary(settings: Mapping[str, str]) -> str:

@@ -12,13 +12,13 @@ from controllers.learning.run_files import checkpoints
 from kiang.console import say
 from kiang.garage import workspace
 from kiang.garage.api import command_line
+from kiang.signals import INTERRUPTED_STATUS
 from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 from vehicle.files import write_file
 from vehicle.settings import Settings
 
 _NOTE, _OUTPUT = "garage.json", "output.txt"
-_INTERRUPTED = 130
 _LINES_OF_WHY = 12
 
 
@@ -107,7 +107,7 @@ class Runs:
             code = process.wait()
             if code == 0:
                 _write(folder, Note(form=form, state="finished"))
-            elif code != _INTERRUPTED:
+            elif code != INTERRUPTED_STATUS:
                 why, was_stopped = _why(code, folder / _OUTPUT), process.stdin and process.stdin.closed
                 # Stopped while starting, it may end in any way. Only its own message means that it could not save.
                 if not was_stopped or why.splitlines()[-1].startswith("Error:"):

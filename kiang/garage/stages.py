@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from controllers.evaluation import SLOWEST_CLEAN_LAP
+from controllers.learned_pilot import LearnedPilot
 from controllers.tracking.pilot import TrackingPilot
 from kiang.garage import workspace
 from kiang.garage.api import blaming, listed
@@ -19,6 +20,7 @@ from kiang.racing import Person, Race
 from parts.agent_view import UNFAMILIAR, decoded
 from parts.operators.live_view import jpeg
 from parts.recordings.recorder import Recorder
+from srl.encoder import encoder_of
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
 from vehicle.safety import Mode
@@ -105,7 +107,7 @@ class Stage:
             return {"plan": [[0, 0], *listed(plan)]}
         if percept and percept.lane is not None:
             return {"lane": listed(percept.lane[0])}
-        if getattr(getattr(pilot, "sense", None), "needs", None) == "rays":
+        if isinstance(pilot, LearnedPilot) and pilot.sense.needs == "rays":
             directions = np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
             return {"rays": listed(seen.need("rays")[car, :, None] * directions)}
         is_told_the_lane = isinstance(pilot, TrackingPilot) or not (pilot.view or isinstance(pilot, Person))
@@ -113,7 +115,7 @@ class Stage:
 
     def _inner_picture(self, car: int) -> tuple[str | None, np.ndarray | None]:
         """What the pilot keeps of its camera's frame, and a caption."""
-        percept, encoder = self.race.percepts[car], getattr(self.race.pilots[car], "encoder", None)
+        percept, encoder = self.race.percepts[car], encoder_of(self.race.pilots[car])
         if percept is None:
             return None, None
         if encoder:

@@ -1,6 +1,6 @@
 """The Train page's form, and the `kiang train` command that it stands for."""
 
-from functools import reduce
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from controllers.learning.recipe import LearnerName
@@ -8,6 +8,7 @@ from controllers.senses import SenseName
 from kiang.garage import workspace
 from kiang.garage.api import FieldError, Name, blaming, plain_words
 from kiang.garage.runs import pilot_of
+from kiang.preset_file import as_typed
 from kiang.training.recipes import PilotRecipe, preset
 from sim_bridge.tracks.catalogue import TRAFFIC_ROADS
 from vehicle.errors import KiangError
@@ -126,5 +127,4 @@ def _checked(recipe: PilotRecipe, field: str, setting: str, typed: str) -> str:
 
 
 def _text(recipe: PilotRecipe, setting: str) -> str:
-    value: Any = reduce(getattr, setting.split("."), recipe)
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return as_typed(attrgetter(setting)(recipe))

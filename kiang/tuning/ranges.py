@@ -6,17 +6,11 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from kiang.preset_file import as_typed
 from vehicle.errors import KiangError
+from vehicle.settings import dotted
 
 _LOG_RATIO = 4  # a range this wide is searched by ratio
-
-
-def setting_of(settings: Mapping[str, Any], name: str) -> Any:
-    """By its dotted name, or None."""
-    value: Any = settings
-    for key in name.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def parse_ranges(texts: Iterable[str], settings: Mapping[str, Any]) -> dict[str, BaseDistribution]:
@@ -26,7 +20,7 @@ def parse_ranges(texts: Iterable[str], settings: Mapping[str, Any]) -> dict[str,
         name, _, values = (part.strip() for part in text.partition("="))
         choices = list(dict.fromkeys(choice.strip() for choice in values.split("/")))
         try:
-            whole = type(setting_of(settings, name)) is int
+            whole = type(dotted(settings).get(name)) is int
             ranges[name] = CategoricalDistribution(choices) if len(choices) > 1 else _between(values, whole)
         except ValueError:
             raise KiangError(f"--search {text}: write it as NAME=LOW:HIGH, or as NAME=A/B/C for a choice") from None
@@ -51,8 +45,7 @@ def extremes(values: BaseDistribution) -> list[Any]:
 def member(values: BaseDistribution, value: Any) -> Any:
     """A setting's `value` as the range holds it, or None if it is outside."""
     if isinstance(values, CategoricalDistribution):
-        text = ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-        return next((choice for choice in values.choices if str(choice).lower() == text.lower()), None)
+        return next((choice for choice in values.choices if str(choice).lower() == as_typed(value).lower()), None)
     low, high = extremes(values)
     return value if isinstance(value, int | float) and low <= value <= high else None
 

@@ -20,13 +20,14 @@ from kiang.outputs import check_output
 from kiang.preset_file import Preset, runs_code
 from kiang.training.job import short_name
 from kiang.training.lesson import without_address
-from kiang.tuning.ranges import assignments, extremes, member, parse_ranges, setting_of
+from kiang.tuning.ranges import assignments, extremes, member, parse_ranges
 from kiang.tuning.study import Study
 from kiang.tuning.subjects import Subject
 from kiang.tuning.trial import Outcome, Task
 from kiang.tuning.workers import LocalCores, RayCluster, Workers
 from vehicle.budget import progress_bar, run_folder, unfinished
 from vehicle.errors import KiangError
+from vehicle.settings import dotted
 
 _ATTEMPTS = 3
 _POLL_SECONDS = 1.0
@@ -98,8 +99,8 @@ def _ranges(subject: Subject, asked: Sequence[str]) -> dict[str, BaseDistributio
 
 
 def _untuned_values(subject: Subject, ranges: dict[str, BaseDistribution]) -> dict[str, Any]:
-    settings = subject.settings()
-    values = {name: member(each, setting_of(settings, name)) for name, each in ranges.items()}
+    settings = dotted(subject.settings())
+    values = {name: member(each, settings.get(name)) for name, each in ranges.items()}
     return values if subject.knows_settings and None not in values.values() else {}
 
 

@@ -15,7 +15,7 @@ from vehicle.camera import Camera
 from vehicle.errors import KiangError
 
 LOG_NAME = "driving_log.csv"
-CAMERA = Camera(height=1.2, pitch_deg=9.5, roll_deg=0, forward=1.0, fov_deg=98, distortion=0)
+CAMERA = Camera(height=1.2, pitch_deg=9.5, roll_deg=0, forward=1.0, fov_deg=98.2, distortion=0)
 MPH = 0.44704
 MAX_LOG_BYTES = 500_000_000
 _NOMINAL_HZ = 15.0

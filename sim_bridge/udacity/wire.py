@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from parts.recordings.udacity import MPH
 from sim_bridge.outside import Garbage, number
 from vehicle.errors import KiangError
 
 PORT = 4567
-MPH = 0.44704
 MANUAL = '42["manual",{}]'
 """Asks for a frame, and leaves the controls alone."""
 RESET = '42["reset",{}]'

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from parts.recordings.udacity import CAMERA, MPH
 from sim_bridge.outside import Program, batch, checked, picture
 from sim_bridge.udacity import wire
 from sim_bridge.udacity.route import Route
 from sim_bridge.udacity.server import Event, Server
-from sim_bridge.udacity.wire import MPH, Mode, Telemetry
-from vehicle.camera import Camera
+from sim_bridge.udacity.wire import Mode, Telemetry
 from vehicle.car import Car
 from vehicle.errors import KiangError
 from vehicle.settings import Settings
@@ -27,7 +27,6 @@ MAX_CTE = 5.0
 """Metres. The whole car is then off a road 8 m wide."""
 
 _ADDRESS = re.compile(r"(?i)udacity(?:://(\[[^]]+\]|[^:/\s]*)(?::(\d{1,5}))?/?)?")
-_CAMERA = Camera(height=1.2, pitch_deg=9.5, forward=1.0, fov_deg=98.2, distortion=0)
 # Wheelbase, lock, bias and the camera mode's speed cap are the simulator's. Power and grip are rough: they give
 # about the published 95 mph on the straight, and 50 mph round the tightest bend (some 20 m) of the lake's waypoints.
 _CAR = Car(
@@ -94,7 +93,7 @@ class UdacityWorld(World):
             f"udacity://{self._address} ({self.mode} mode)",
             rate_hz=self._settings.rate_hz,
             car=_CAR.model_copy(update=_CAR_CHANGES[self.mode]),
-            camera=None if self.mode is Mode.MPC else _CAMERA,
+            camera=None if self.mode is Mode.MPC else CAMERA,
             patient=self._settings.lockstep,
             episode_seconds=_EPISODE_SECONDS[self.mode],
         )
