@@ -13,10 +13,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from click.testing import CliRunner
 
-from kiang.cli import main as kiang
 from tests.chessboards import Photographer
+from tests.command import run_here
 
 
 def random_camera(seed: int, width: int) -> Photographer:
@@ -43,7 +42,7 @@ def calibrate(camera: Photographer) -> dict | str:
             cv2.imwrite(str(folder / f"{number}.png"), camera.in_hand())
         cv2.imwrite(str(folder / "floor.png"), camera.on_floor())
         options = [folder, "--floor", folder / "floor.png", "--config", folder / "car.toml", "--json"]
-        result = CliRunner().invoke(kiang, ["calibrate", "camera", *map(str, options)], catch_exceptions=False)
+        result = run_here("calibrate", "camera", *options)
     return result.stderr.splitlines()[-1] if result.exit_code else json.loads(result.stdout)
 
 

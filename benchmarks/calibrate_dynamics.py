@@ -8,30 +8,23 @@ field of view, and leaves the distortion at its default. Steering gain is the lo
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import tomllib
 from pathlib import Path
 
-from tests.rig import Rig
+from benchmarks.rig import WORLDS, running_rig, world_file
+from tests.command import run_process
 
 
-def calibrate(folder: Path, world: str, lens: dict[str, float] | None) -> dict:
-    rig = Rig(os.environ["KIANG_RIG_PYTHON"], folder, "donkey", world, "--lockstep", *["--blind"] * bool(lens))
-    try:
-        with tempfile.TemporaryDirectory() as home:
-            config = Path(home, "car.toml")
-            stated = [f"{name} = {lens[name]}" for name in ("height", "pitch_deg", "fov_deg") if lens]
-            config.write_text("\n".join(["[lens]", *stated]))
-            options = ["calibrate", "dynamics", "--world", rig.world, "--config", str(config), "--json"]
-            done = subprocess.run(
-                [sys.executable, "-m", "kiang", *options], stdin=subprocess.DEVNULL, capture_output=True, text=True
-            )
-        return {"untold": done.stderr} if done.returncode else json.loads(done.stdout)
-    finally:
-        rig.close()
+def calibrate(world: str, lens: dict[str, float] | None) -> dict:
+    with (
+        running_rig("donkey", world, "--lockstep", *["--blind"] * bool(lens)) as rig,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        config = Path(home, "car.toml")
+        stated = [f"{name} = {lens[name]}" for name in ("height", "pitch_deg", "fov_deg") if lens]
+        config.write_text("\n".join(["[lens]", *stated]))
+        done = run_process("calibrate", "dynamics", "--world", rig.world, "--config", config, "--json", check=False)
+    return {"untold": done.stderr} if done.returncode else json.loads(done.stdout)
 
 
 def main() -> None:
@@ -39,11 +32,10 @@ def main() -> None:
     parser.add_argument("--worlds", nargs="*")
     parser.add_argument("--by", nargs="*", choices=["telemetry", "camera"], default=["telemetry", "camera"])
     arguments = parser.parse_args()
-    folder = Path(os.environ["KIANG_EVIDENCE"], "rig")
     for by in arguments.by:
-        for world in arguments.worlds or sorted(path.stem for path in folder.glob("worlds/*.toml")):
-            truth = tomllib.loads((folder / "worlds" / f"{world}.toml").read_text())
-            car, found = truth["car"], calibrate(folder, world, truth["camera"] if by == "camera" else None)
+        for world in arguments.worlds or WORLDS:
+            truth = world_file(world)
+            car, found = truth["car"], calibrate(world, truth["camera"] if by == "camera" else None)
             if not found.keys() >= {"delay", "full_lock_deg", "top_speed"}:
                 print(f"{by:10}{world:14}refused: {found['untold']}")
                 continue

@@ -8,7 +8,6 @@ Donkeycar takes minutes a tub, so without --full only a few of its batches are t
 import argparse
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +18,7 @@ import numpy as np
 from benchmarks.donkey_models import run_donkeycar
 from kiang import load_pilot, open_recording, predict
 from parts.recordings.deletions import mark_records
+from tests.command import run_process
 
 DONKEYCAR_TRAINING_SHARE = 0.8
 
@@ -51,9 +51,8 @@ def compare(tub: Path, folder: Path, arguments: argparse.Namespace, options: lis
 
     errors, durations, pilot = [], [], folder / "clone.pilot"
     for seed in arguments.seeds:
-        command = ["kiang", "train", "clone", "--data", lessons, "--out", pilot, "--seed", seed, *options]
         started = time.monotonic()
-        subprocess.run([sys.executable, "-m", *map(str, command)], check=True, capture_output=True)
+        run_process("train", "clone", "--data", lessons, "--out", pilot, "--seed", seed, *options)
         durations.append(time.monotonic() - started)
         errors.append(round(rmse(predict(load_pilot(pilot), recording)), 3))
     seconds = statistics.median(durations)

@@ -6,12 +6,11 @@ python -m benchmarks.controller_calibration [pid] [mpc] [--camera]
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from tests.command import run_process
 from vehicle.car import Car
 
 
@@ -25,8 +24,7 @@ def main() -> None:
         Path(folder, "car.toml").write_text(f"[dynamics]\ndelay = {2 * Car().delay}\ngrip = {Car().grip / 2}\n")
 
         def kiang(*words: object) -> dict:
-            command = [sys.executable, "-m", "kiang", *map(str, words), "--json"]
-            return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
+            return json.loads(run_process(*words, "--json", cwd=folder).stdout)
 
         for kind in arguments.kinds:
             started, spent = time.perf_counter(), sum(os.times()[2:4])

@@ -8,12 +8,9 @@ It is the real `kiang drive` with default settings, in lock step. For the camera
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
-from tests.rig import Rig
+from benchmarks.rig import running_rig
+from tests.command import run_process
 
 
 def main() -> None:
@@ -21,23 +18,11 @@ def main() -> None:
     parser.add_argument("kinds", nargs="*", default=["pid", "mpc"])
     parser.add_argument("--seconds", type=float, default=180)
     arguments = parser.parse_args()
-    python, folder = os.environ["KIANG_RIG_PYTHON"], Path(os.environ["KIANG_EVIDENCE"], "rig")
     for kind in arguments.kinds:
-        rig = Rig(python, folder, "udacity", "--mode", kind, "--lockstep", "--seconds", arguments.seconds)
-        try:
-            command = [sys.executable, "-m", "kiang", "drive", "--pilot", kind, "--world", rig.world, "--json"]
-            command += [
-                "--sim-set",
-                "lockstep=true",
-                "--sim-set",
-                "wait_seconds=120",
-                "--seconds",
-                str(arguments.seconds - 0.1),
-            ]
-            ours = json.loads(subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout)
-            score = rig.finish()
-        finally:
-            rig.close()
+        with running_rig("udacity", "--mode", kind, "--lockstep", "--seconds", arguments.seconds) as rig:
+            pacing = ("--sim-set=lockstep=true", "--sim-set=wait_seconds=120", "--seconds", arguments.seconds - 0.1)
+            done = run_process("drive", "--pilot", kind, "--world", rig.world, *pacing, "--json", check=False)
+            ours, score = json.loads(done.stdout), rig.finish()
         laps = ", ".join(f"{lap / score['reference_lap_s']:.3f}x" for lap in score["lap_times"])
         print(
             f"{kind}: {score['seconds']:.0f} s, {score['interventions']} interventions, {score['min_mph']} to "

@@ -10,16 +10,15 @@ DDPG, started from it and trained in PID mode. The rig runs in lock step, which 
 import argparse
 import math
 import statistics
-import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
-from benchmarks.realtime_learning import PYTHON, RIG, kiang
+from benchmarks.rig import WORLDS, record_reference, running_rig
 from kiang import assemble, open_world
 from kiang.worlds import WorldRequest
 from parts.recordings.udacity import MPH
-from tests.rig import LaneKeeper, Rig
+from tests.command import run_process
+from tests.rig import LaneKeeper
 
 PILOTS = {"clone": ["clone"], "pixel-clone": ["clone", "--observe", "pixels"], "classifier": ["classifier"]}
 UDACITY = ("lockstep=true", "wait_seconds=120")
@@ -28,9 +27,9 @@ LAKE_SECONDS = 180  # a lap at 15 mph takes 170
 
 
 def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> None:
-    with closing(Rig(PYTHON, RIG, kind, *options, "--lockstep", "--seconds", seconds + 1)) as rig:
+    with running_rig(kind, *options, "--lockstep", "--seconds", seconds + 1) as rig:
         pacing = UDACITY_OPTIONS * (kind == "udacity")
-        kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing)
+        run_process("drive", "--world", rig.world, "--pilot", pilot, "--seconds", seconds, *pacing)
         score = rig.finish()
     laps = [lap / score["reference_lap_s"] for lap in score["lap_times"]] or [math.nan]
     print(
@@ -44,10 +43,11 @@ def referee(label: str, pilot: Path, seconds: int, kind: str, *options: str) -> 
 def donkey(world: str, pilots: list[str], folder: Path, training: list[str]) -> None:
     tub = folder / world
     if not tub.exists():
-        record = [RIG / "worlds" / f"{world}.toml", "--reference", "--record-tub", tub, "--seconds", "180"]
-        subprocess.run([PYTHON, "-B", RIG / "donkey_rig.py", *record], check=True, capture_output=True)
+        record_reference(world, tub, 180)
     for name in filter(PILOTS.get, pilots):
-        kiang("train", *PILOTS[name], "--data", tub, "--out", pilot := folder / f"{world}-{name}.pilot", *training)
+        run_process(
+            "train", *PILOTS[name], "--data", tub, "--out", pilot := folder / f"{world}-{name}.pilot", *training
+        )
         referee(f"{world}, {name}", pilot, 120, "donkey", world, "--blind")
 
 
@@ -55,23 +55,23 @@ def lake(pilots: list[str], folder: Path, seed: int, steps: int) -> None:
     tub, classifier, ddpg = (folder / name for name in ("lake", "lake-classifier.pilot", "lake-ddpg.pilot"))
     if not tub.exists():
         with (
-            closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--lockstep")) as rig,
+            running_rig("udacity", "--mode", "pid", "--lockstep") as rig,
             open_world(rig.world, WorldRequest(sim_set=UDACITY)) as world,
         ):
             assemble(world, LaneKeeper(25 * MPH), record=tub).start(105)
     if "classifier" in pilots or not classifier.exists():
-        kiang("train", "classifier", "--data", tub, "--out", classifier, "--speed", 15 * MPH, "--seed", seed)
+        run_process("train", "classifier", "--data", tub, "--out", classifier, "--speed", 15 * MPH, "--seed", seed)
         referee("lake, classifier", classifier, LAKE_SECONDS, "udacity", "--mode", "camera")
     if "ddpg" in pilots:
         # The rig keeps to the wall clock here, which gives the learner its time.
-        with closing(Rig(PYTHON, RIG, "udacity", "--mode", "pid", "--seconds", 3600)) as rig:
+        with running_rig("udacity", "--mode", "pid", "--seconds", 3600) as rig:
             options = ["--reward", "cross-track", "--steps", steps, "--seed", seed, "--fresh", *UDACITY_OPTIONS]
-            kiang("train", "ddpg", "--world", rig.world, "--from", classifier, "--out", ddpg, *options)
+            run_process("train", "ddpg", "--world", rig.world, "--from", classifier, "--out", ddpg, *options)
         referee("lake, DDPG from it", ddpg, LAKE_SECONDS, "udacity", "--mode", "camera")
 
 
 def main() -> None:
-    worlds, pilots = [*sorted(path.stem for path in RIG.glob("worlds/*.toml")), "lake"], [*PILOTS, "ddpg"]
+    worlds, pilots = [*WORLDS, "lake"], [*PILOTS, "ddpg"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--worlds", nargs="+", choices=worlds, default=worlds)
     parser.add_argument("--pilots", nargs="+", choices=pilots, default=pilots)

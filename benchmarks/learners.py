@@ -8,8 +8,6 @@ that it scores is the last, not the best, so a collapse cannot hide.
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +16,7 @@ from controllers.learning.run_files import checkpoints, read_metrics
 from kiang.evaluation import evaluate_pilot
 from kiang.pilots import load_pilot
 from kiang.training.recipes import preset
+from tests.command import run_process
 
 RUNS = {
     "ppo": ("ppo", "latent"),
@@ -33,9 +32,8 @@ def measure(name: str, seed: int, longer: float | None, folder: Path) -> tuple[f
     if longer:
         steps = round(longer * preset("fast", None, learner, observe).steps)
         options += ["--steps", str(steps), "--set", "validations=6", "--set", "validation_episodes=32"]
-    command = ["kiang", "train", learner, "--observe", observe, "--out", out, "--seed", str(seed), "--fresh", *options]
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", *command], check=True, capture_output=True)
+    run_process("train", learner, "--observe", observe, "--out", out, "--seed", seed, "--fresh", *options)
     seconds = time.perf_counter() - started
     result = evaluate_pilot(load_pilot(list(checkpoints(out).values())[-1] if longer else out), "sim", 100)
     validations = [line["validation"] for line in read_metrics(out) if "validation" in line]

@@ -8,11 +8,11 @@ Both use the shipped encoder, and the rig in lock-step. Each pilot then drives f
 import argparse
 import json
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
-from benchmarks.realtime_learning import PYTHON, RIG, drive, kiang
-from tests.rig import Rig
+from benchmarks.realtime_learning import drive
+from benchmarks.rig import running_rig
+from tests.command import run_process
 
 
 def main() -> None:
@@ -25,8 +25,8 @@ def main() -> None:
         for seed in given.seeds:
             with tempfile.TemporaryDirectory() as folder:
                 pilot = Path(folder, "p.pilot")
-                with closing(Rig(PYTHON, RIG, "donkey", given.world, "--seconds", 3600, "--lockstep")) as rig:
-                    kiang("train", learner, "--world", rig.world, "--out", pilot, "--seed", seed, *others)
+                with running_rig("donkey", given.world, "--seconds", 3600, "--lockstep") as rig:
+                    run_process("train", learner, "--world", rig.world, "--out", pilot, "--seed", seed, *others)
                     score = rig.finish()
                 learning = {name: score[name] for name in ("seconds", "interventions", "clean_laps")}
                 result = {"learning": learning, "driving": drive(given.world, pilot)}

@@ -17,7 +17,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -26,16 +25,15 @@ from typing import Any
 import psutil
 
 from benchmarks.minded_car import Lap, MindedCar
+from benchmarks.rig import WORLDS, running_rig, world_file
 from kiang import assemble, load_pilot, open_world
 from kiang.driving import prompt_loop
 from kiang.link import add_link
 from parts.link.keys import pair
 from parts.link.tuition import PILOT_NAME
 from tests.fake_wifi import FakeWifi
-from tests.rig import Rig
 from vehicle.driving_config import DrivingConfig
 
-PYTHON, RIG = os.environ["KIANG_RIG_PYTHON"], Path(os.environ["KIANG_EVIDENCE"], "rig")
 DELAY, DROP_OUT, DROP_OUT_EVERY = 0.1, 2.0, 20.0
 FIRST_LAP_SECONDS, SLOWEST_CLEAN_LAP = 150.0, 2.5
 BASELINE_SECONDS, LEARNING_SECONDS, TRIAL_SECONDS = 32.0, 300.0, 120.0
@@ -84,7 +82,7 @@ class Trial:
     """A part that takes one step of a script after each frame."""
 
     def __init__(self, world: str, folder: Path, given: argparse.Namespace, resources: ExitStack) -> None:
-        stated = tomllib.loads((RIG / "worlds" / f"{world}.toml").read_text())
+        stated = world_file(world)
         self._reference, self._folder, self._given, self._resources = (
             stated["reference_lap_s"],
             folder,
@@ -92,7 +90,7 @@ class Trial:
             resources,
         )
         timing = [] if given.real_time else ["--lockstep"]
-        rig = resources.enter_context(closing(Rig(PYTHON, RIG, "donkey", world, "--seconds", 3600, *timing)))
+        rig = resources.enter_context(running_rig("donkey", world, "--seconds", 3600, *timing))
         simulator = resources.enter_context(open_world(rig.world))
         car = self._car = MindedCar(simulator, stated["track"]["width"] / 2)
         config = DrivingConfig().overridden([f"safety.throttle_cap={given.cap}", "link.listen=127.0.0.1:0"])
@@ -189,7 +187,7 @@ class Trial:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options are passed to `kiang train sac`.")
-    parser.add_argument("--worlds", nargs="+", default=sorted(path.stem for path in RIG.glob("worlds/*.toml")))
+    parser.add_argument("--worlds", nargs="+", default=WORLDS)
     parser.add_argument("--starts", nargs="+", choices=["random", "pretrained"], default=["random", "pretrained"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--cap", type=float, default=1.0, help="the car's throttle cap")

@@ -5,25 +5,21 @@ python -m benchmarks.passing_traffic [--seeds 0 1 2] [--keep FOLDER]
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import kiang
 from kiang.evaluation import evaluate_pilot
+from tests.command import run_process
 
 WORLD = "sim:traffic"
 
 
 def timed_kiang(*arguments: object) -> str:
     """Runs the real command, so that starting it counts."""
-    command = [sys.executable, "-m", "kiang", *map(str, arguments)]
     started, before = time.perf_counter(), os.times().children_user + os.times().children_system
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
+    run_process(*arguments)
     cpu = os.times().children_user + os.times().children_system - before
     return f"{time.perf_counter() - started:.0f} s ({cpu:.0f} s of CPU)"
 

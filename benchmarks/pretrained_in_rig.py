@@ -6,13 +6,10 @@ It is the real `kiang drive` with default settings. The rig runs in lock step, w
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
-from pathlib import Path
 
-from tests.rig import Rig
+from benchmarks.rig import WORLDS, running_rig
+from tests.command import run_process
 
 
 def main() -> None:
@@ -21,16 +18,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--worlds", nargs="*")
     arguments = parser.parse_args()
-    folder = Path(os.environ["KIANG_EVIDENCE"], "rig")
-    for world in arguments.worlds or sorted(path.stem for path in folder.glob("worlds/*.toml")):
-        options = (world, "--blind", "--lockstep", "--seconds", arguments.seconds)
-        rig = Rig(os.environ["KIANG_RIG_PYTHON"], folder, "donkey", *options)
-        try:
-            command = [sys.executable, "-m", "kiang", "drive", "--pilot", arguments.pilot, "--world", rig.world]
-            said = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stderr
+    for world in arguments.worlds or WORLDS:
+        with running_rig("donkey", world, "--blind", "--lockstep", "--seconds", arguments.seconds) as rig:
+            said = run_process("drive", "--pilot", arguments.pilot, "--world", rig.world, check=False).stderr
             score = rig.finish()
-        finally:
-            rig.close()
         lap = statistics.median(score["lap_times"] or [float("nan")])
         print(
             f"{world:14} {score['seconds']:.0f} s, {score['interventions']} interventions, "

@@ -7,37 +7,26 @@ Each world's encoder learns from 100 s of the rig's own human-like driving. The 
 
 import argparse
 import json
-import os
 import select
 import socket
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 
-from tests.rig import Rig
-
-PYTHON, RIG = os.environ["KIANG_RIG_PYTHON"], Path(os.environ["KIANG_EVIDENCE"], "rig")
-
-
-def kiang(*arguments: object, check: bool = True) -> None:
-    result = subprocess.run([sys.executable, "-m", "kiang", *map(str, arguments)], capture_output=True, text=True)
-    if check and result.returncode:
-        sys.exit(result.stderr)
+from benchmarks.rig import WORLDS, record_reference, running_rig
+from tests.command import run_process
 
 
 def encoder_for(world: str, folder: Path) -> Path:
     tub, encoder = folder / f"{world}.tub", folder / f"{world}.encoder"
     if not encoder.exists():
-        record = [RIG / "worlds" / f"{world}.toml", "--reference", "--record-tub", tub, "--seconds", "100"]
-        subprocess.run([PYTHON, "-B", RIG / "donkey_rig.py", *record], check=True, capture_output=True)
-        kiang("train", "encoder", "--data", tub, "--out", encoder)
+        record_reference(world, tub, 100)
+        run_process("train", "encoder", "--data", tub, "--out", encoder)
     return encoder
 
 
@@ -62,21 +51,23 @@ def relay(listener: socket.socket, port: int) -> dict[str, float]:
 
 def learn(world: str, encoder: Path, pilot: Path, options: list[object]) -> dict[str, object]:
     with (
-        closing(Rig(PYTHON, RIG, "donkey", world, "--seconds", 3600)) as rig,
+        running_rig("donkey", world, "--seconds", 3600) as rig,
         socket.create_server(("127.0.0.1", 0)) as listener,
         ThreadPoolExecutor(1) as pool,
     ):
         listener.settimeout(60)
         timing = pool.submit(relay, listener, urlsplit(rig.world).port)
         address = f"donkey://127.0.0.1:{listener.getsockname()[1]}/generated_track"
-        kiang("train", "sac", "--world", address, "--encoder", encoder, "--out", pilot, "--fresh", *options)
+        run_process("train", "sac", "--world", address, "--encoder", encoder, "--out", pilot, "--fresh", *options)
         score = rig.finish()
     return timing.result() | {name: score[name] for name in ("seconds", "interventions", "clean_laps", "ignored")}
 
 
 def drive(world: str, pilot: Path) -> dict[str, object]:
-    with closing(Rig(PYTHON, RIG, "donkey", world, "--seconds", 60, "--lockstep", "--blind")) as rig:
-        kiang("drive", "--world", rig.world, "--pilot", pilot, "--seconds", 60, check=False)  # the rig may end first
+    with running_rig("donkey", world, "--seconds", 60, "--lockstep", "--blind") as rig:
+        run_process(
+            "drive", "--world", rig.world, "--pilot", pilot, "--seconds", 60, check=False
+        )  # the rig may end first
         score = rig.finish()
     slowest = round(max(score["lap_times"], default=0) / score["reference_lap_s"], 2)
     shown = ("seconds", "interventions", "clean_laps", "mean_abs_steering_change")
@@ -85,7 +76,7 @@ def drive(world: str, pilot: Path) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options are passed to `kiang train sac`.")
-    parser.add_argument("--worlds", nargs="+", default=sorted(path.stem for path in RIG.glob("worlds/*.toml")))
+    parser.add_argument("--worlds", nargs="+", default=WORLDS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--steps", type=int, default=2400)
     parser.add_argument("--folder", type=Path, help="keep the encoders and pilots here, and reuse the encoders")

@@ -5,13 +5,12 @@ from itertools import chain
 import cv2
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from calibration import sightings
 from calibration.chessboard import Board
 from calibration.lens import Sighting, measure_lens
-from kiang.cli import main
 from tests.chessboards import Photographer
+from tests.command import run_here
 from vehicle.config import load_config
 from vehicle.errors import KiangError
 
@@ -19,7 +18,7 @@ CAMERA = Photographer(height=0.14, pitch_deg=27, roll_deg=2, fov_deg=130, fishey
 
 
 def calibrate(*arguments):
-    return CliRunner().invoke(main, ["calibrate", "camera", *map(str, arguments)], catch_exceptions=False)
+    return run_here("calibrate", "camera", *arguments)
 
 
 def assert_is_the_camera(lens):

@@ -5,16 +5,15 @@ import json
 import cv2
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import kiang
 from calibration.gain_search import LapByLap, Search
 from calibration.lap_trial import Aims, Runs, drive_once
-from kiang.cli import main
 from kiang.controller_tuning import controller, score
 from kiang.worlds import WorldRequest
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.builtin.variety import Variety
+from tests.command import run_here
 from vehicle.car import Car
 from vehicle.world import WorldInfo
 
@@ -26,7 +25,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def invoke(line, fails=False):
-        result = CliRunner().invoke(main, [*line.split(), "--json"], catch_exceptions=False)
+        result = run_here(*line.split(), "--json")
         assert bool(result.exit_code) == fails, result.output
         return result.stderr if fails else json.loads(result.stdout)
 

@@ -1,12 +1,10 @@
 import json
 
-from click.testing import CliRunner
-
-from kiang.cli import main
+from tests.command import run_here
 
 
 def run_kiang(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return run_here(*arguments)
 
 
 def succeed(*arguments):

@@ -17,10 +17,11 @@ from srl.autoencoder import EncoderNetwork
 from srl.encoder import Encoder
 from srl.export import checked, export, load_weights
 from srl.frames import recorded_frames, split_by_time
+from tests.command import run_here
 
 
 def train(*arguments):
-    result = CliRunner().invoke(main, ["train", "encoder", "--json", *map(str, arguments)], catch_exceptions=False)
+    result = run_here("train", "encoder", "--json", *arguments)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout.splitlines()[-1])
 

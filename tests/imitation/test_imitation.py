@@ -6,11 +6,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from kiang import Car, Observation, WorldInfo, assemble, load_pilot, open_recording, open_world, predict
-from kiang.cli import main
 from parts.recordings.writer import Moment, TubWriter
+from tests.command import run_here
 from tests.pilots import lane_picture
 from tests.tubs import CAR, moment, picture, write_tub
 
@@ -33,7 +32,7 @@ def record(folder, steering=STEERING, modes=("user",) * FRAMES, speed=None):
 
 
 def kiang(*arguments, fails=False):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    result = run_here(*arguments)
     assert bool(result.exit_code) == fails, result.output
     return result
 

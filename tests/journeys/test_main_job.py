@@ -7,14 +7,11 @@ import pytest
 
 import kiang
 from kiang.evaluation import evaluate_pilot
+from tests.command import run_process
 
 
 def run(*arguments):
-    result = subprocess.run(
-        [sys.executable, "-m", "kiang", *map(str, arguments), "--json"], capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout.splitlines()[-1])
+    return json.loads(run_process(*arguments, "--json").stdout.splitlines()[-1])
 
 
 def test_the_demo_makes_a_pilot_that_laps_from_nothing(tmp_path):

@@ -3,14 +3,13 @@ import json
 import cv2
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from kiang.cli import main
 from kiang.prediction import predict, steering_correlation
 from kiang.video import webm
 from kiang.worlds import open_world
 from parts.recordings.reader import open_recording
 from parts.recordings.writer import TubWriter
+from tests.command import run_here
 from tests.pilots import blind_pilot_file
 from tests.tubs import CAR, moment, number_in, picture, read_with_donkeycar, snapshot
 from vehicle.errors import KiangError, WorldEnded
@@ -20,7 +19,7 @@ USABLE = [0, 1, 3, 5, 6, 7, 8, 9]
 
 
 def kiang(*arguments, succeeds=True):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    result = run_here(*arguments)
     assert (result.exit_code == 0) == succeeds, result.output
     return json.loads(result.stdout) if "--json" in arguments else result.output
 

@@ -17,6 +17,7 @@ from kiang.scoring.witness import Witness
 from parts.recordings.recorder import Recorder
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.tracks.catalogue import loop_of_set
+from tests.command import run_here
 from tests.drivers import LineKeeper
 from tests.pilots import blind_pilot_file
 from tests.tubs import write_tub
@@ -29,7 +30,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 def evaluated(*arguments):
-    result = CliRunner().invoke(main, ["eval", *map(str, arguments), "--json"], catch_exceptions=False)
+    result = run_here("eval", *arguments, "--json")
     assert result.exit_code == 0, result.stderr
     return json.loads(result.stdout)
 

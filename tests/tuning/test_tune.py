@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kiang.cli import main
 from kiang.pilots import load_pilot
 from kiang.preset_file import Preset
 from kiang.tuning.ranges import extremes, parse_ranges
@@ -20,11 +18,8 @@ from kiang.tuning.study import Study
 from kiang.tuning.subjects import Subject, subject_of
 from kiang.tuning.trial import Task, run_trial
 from kiang.worlds import WorldRequest
+from tests.command import run_here
 from vehicle.errors import KiangError
-
-
-def kiang(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 @dataclass(frozen=True)
@@ -104,14 +99,14 @@ def test_a_preset_goes_under_the_other_options(tmp_path):
     quick = ["steps=256", "validation_episodes=1", "episode.max_seconds=0.5", "policy.hidden=8,8", "dqn.gamma=0.5"]
     Preset.of("dqn", "rays", [*quick, "dqn.polyak=0.5"]).write(preset, "")
     options = ["--world", "sim:oval", "--preset", preset, "--out", out, "--hidden", "4", "--set", "dqn.polyak=0.25"]
-    assert kiang("train", "dqn", *options).exit_code == 0
+    assert run_here("train", "dqn", *options).exit_code == 0
     pilot = load_pilot(out)
     dqn = pilot.made["recipe"]["dqn"]
     assert (pilot.shape.observe, pilot.shape.hidden, dqn["gamma"], dqn["polyak"]) == ("rays", (4,), 0.5, 0.25)
 
-    assert "preset for dqn, not for pid" in kiang("calibrate", "pid", "--preset", preset, "--out", out).stderr
+    assert "preset for dqn, not for pid" in run_here("calibrate", "pid", "--preset", preset, "--out", out).stderr
     preset.write_text('\ufeffkind = "PID"\r\n[settings.camera]\r\ncut = 1.5\r\n', encoding="utf-8")
-    assert json.loads(kiang("calibrate", "pid", "--no-search", "--preset", preset, "--out", out, "--json").stdout)
+    assert json.loads(run_here("calibrate", "pid", "--no-search", "--preset", preset, "--out", out, "--json").stdout)
     assert load_pilot(out).settings.camera.cut == 1.5
 
 
@@ -126,8 +121,8 @@ def test_a_preset_goes_under_the_other_options(tmp_path):
 )
 def test_a_bad_preset_is_neither_loaded_nor_replaced(tmp_path, text, complaint):
     (path := tmp_path / "file.toml").write_text(text)
-    assert complaint in kiang("train", "sac", "--preset", path, "--out", tmp_path / "a.pilot").stderr
-    assert complaint in kiang("tune", "sac", "--out", path).stderr
+    assert complaint in run_here("train", "sac", "--preset", path, "--out", tmp_path / "a.pilot").stderr
+    assert complaint in run_here("tune", "sac", "--out", path).stderr
     assert path.read_text() == text
 
 
@@ -142,7 +137,7 @@ def test_a_bad_preset_is_neither_loaded_nor_replaced(tmp_path, text, complaint):
     ],
 )
 def test_mistakes_are_found_before_any_trial(tmp_path, options, complaint):
-    assert complaint in kiang("tune", *options, "--out", tmp_path / "a.toml").stderr
+    assert complaint in run_here("tune", *options, "--out", tmp_path / "a.toml").stderr
     assert not list(tmp_path.iterdir())
 
 
