@@ -91,22 +91,24 @@ _PRESETS = {
         dqn.latent_noise=0.3 dqn.first_epsilon=0.5""",
     "frugal dqn rays|pixels": "policy.history=0",
     "frugal * pixels": "sac.batch_size=32 sac.updates_per_step=0.5 dqn.batch_size=32 dqn.updates_per_step=0.5",
-    # The game's score is paid a tile at a time, so progress smooths it, and adds a cost for leaving the road.
+    # The game's own score comes a tile at a time. A quick lap on the road earns it, and progress is smoother.
     "game": """
-        steps=600000 cars=8 steps_per_round=64 noise_seconds=0.1 capped_share=0 critic_sees=telemetry validations=12
-        validation_episodes=24 keep_safest=false episode.max_seconds=20 episode.laps=1 policy.lookout=false
-        reward.terms=0.25*score+progress reward.crash=10 reward.off_centre=0.3 reward.steering_change=0""",
-    "game * * continuous|grid|incremental|buckets": "policy.actions.min_throttle=-0.6 policy.actions.max_throttle=0.6",
+        steps=300000 cars=8 steps_per_round=256 noise_seconds=0.1 capped_share=0 critic_sees=telemetry validations=6
+        validation_episodes=32 episode.max_seconds=20 episode.laps=1 policy.lookout=false
+        reward.crash=15 reward.off_centre=0.2 reward.steering_change=0""",
+    "game * * continuous|grid|incremental|buckets": """
+        policy.actions.min_throttle=-0.4 policy.actions.max_throttle=0.4 policy.actions.max_steering=0.75""",
     "* * * own": "policy.actions.min_throttle=-1 policy.actions.max_throttle=1",
     "game * * buckets": "policy.actions.hold_speed=45",
     "game * * continuous": "reward.steering_change=0.2",
     "game * pixels": """
         policy.pixels.view.width=48 policy.pixels.view.height=48 policy.pixels.view.aspect=1
-        policy.pixels.view.crop_top=0 policy.pixels.view.crop_bottom=0 policy.pixels.channels=16,32,32
-        policy.pixels.kernels=4,3,3 policy.pixels.strides=2,2,2 policy.hidden=256""",
+        policy.pixels.view.crop_top=0 policy.pixels.view.crop_bottom=0 policy.pixels.channels=16,24
+        policy.pixels.kernels=4,4 policy.pixels.strides=4,2 policy.pixels.frames=3 policy.hidden=192,128""",
     "game dqn": """
-        critic_sees=inputs dqn.learning_rate=4e-4 dqn.batch_size=64 dqn.updates_per_step=0.25 dqn.gamma=0.97
-        dqn.return_steps=4 dqn.polyak=0.005 dqn.first_epsilon=0.5 dqn.last_epsilon=0.01 dqn.exploring_share=0.1""",
+        critic_sees=inputs noise_seconds=0 dqn.learning_rate=1e-3 dqn.batch_size=128 dqn.updates_per_step=0.09
+        dqn.gamma=0.95 dqn.return_steps=3 dqn.polyak=0.03 dqn.reward_scale=0.5 dqn.first_epsilon=0.5
+        dqn.last_epsilon=0.01 dqn.exploring_share=0.1""",
     "game ppo": """
         steps_per_round=1024 noise_seconds=0.05 ppo.rollout_steps=1024 ppo.batch_size=128 ppo.learning_rate=4e-4
         ppo.gamma=0.97 ppo.gae_lambda=0.9 ppo.critic_latent=true""",
