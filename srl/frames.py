@@ -1,18 +1,18 @@
 """What an encoder learns from."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from vehicle.errors import KiangError
-from vehicle.view import View
 
 _VALIDATION_SHARE, _MOST_VALIDATION_FRAMES = 0.1, 1024
 _GAP_SHARE, _LONGEST_GAP = 0.02, 40
 _FEWEST_FRAMES = 4
+_REMEMBERED_BYTES = 96 * 2**20
 
 
 class Frames(NamedTuple):
@@ -51,23 +51,28 @@ def split_by_time(count: int, share: float = _VALIDATION_SHARE) -> tuple[np.ndar
     return np.arange(first_held_out - gap), np.arange(first_held_out, count)
 
 
-def recorded_frames(drives: Iterable[Iterable[np.ndarray]], view: View, batch: int, seed: int) -> FrameSource:
-    """From drives whose frames are fitted to `view`, in order. They go to disk, so they may be larger than memory."""
-    splits, total = [], 0
-    with tempfile.TemporaryFile() as file:
-        for drive in drives:
-            count = sum(bool(file.write(frame.tobytes())) for frame in drive)
-            splits.append([total + indexes for indexes in split_by_time(count)])
-            total += count
-        training, held_out = (np.concatenate(indexes) for indexes in zip(*splits, strict=True))
-        if len(training) < _FEWEST_FRAMES:
-            raise KiangError(f"{total} frames are too few to learn from; record a few laps")
-        file.flush()
-        pictures = np.asarray(np.memmap(file, np.uint8, "r", shape=(total, view.height, view.width, 3)))
+def recorded_frames(
+    lengths: Sequence[int], read: Callable[[int, int], np.ndarray], batch: int, seed: int
+) -> FrameSource:
+    """From drives of these lengths. `read(drive, number)` gives a frame that is fitted to the encoder's view.
+
+    A frame is read when it is drawn, so the drives may be larger than memory, and learning starts at once.
+    """
+    splits = [
+        [np.column_stack([np.full_like(numbers, drive), numbers]) for numbers in split_by_time(length)]
+        for drive, length in enumerate(lengths)
+    ]
+    training, held_out = (np.concatenate(places) for places in zip(*splits, strict=True))
+    if len(training) < _FEWEST_FRAMES:
+        raise KiangError(f"{sum(lengths)} frames are too few to learn from; record a few laps")
+    validation = np.array(
+        [read(*place) for place in held_out[:: len(held_out) // _MOST_VALIDATION_FRAMES + 1].tolist()]
+    )
+    remembered = functools.lru_cache(_REMEMBERED_BYTES // validation[0].nbytes)(read)
 
     def batches() -> Iterator[Frames]:
         rng = np.random.default_rng(seed)
         while True:
-            yield Frames(pictures[rng.choice(training, batch)])
+            yield Frames(np.array([remembered(*place) for place in rng.choice(training, batch).tolist()]))
 
-    return FrameSource(batches(), Frames(pictures[held_out[:: len(held_out) // _MOST_VALIDATION_FRAMES + 1]]))
+    return FrameSource(batches(), Frames(validation))

@@ -1,12 +1,15 @@
 """Recorded drives as examples: what the pilot would have read, and what the driver did."""
 
-import tempfile
+import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from controllers.imitation.disk_array import roomy_array
 from controllers.imitation.recipe import ImitationRecipe
 from controllers.imitation.viewpoints import Detour
 from controllers.senses import Sense
@@ -18,7 +21,7 @@ from vehicle.pilot import Percept
 from vehicle.world import STEERING, THROTTLE, Observation, WorldInfo
 
 FEWEST_FRAMES = 10
-_CHUNK = 128
+_CHUNK, _CHUNKS_AHEAD, _MOST_READERS = 32, 32, 8
 _CLOSED_THROTTLE, _AT_REST, _COASTING_SECONDS = 0.02, 0.1, 1.0
 
 Side = Literal["left", "right"]
@@ -64,7 +67,7 @@ class Examples(NamedTuple):
 
 
 class Demonstrations:
-    """All the drives end to end, split by time. Readings lie in a nameless file, so they may be larger than memory."""
+    """All the drives end to end, split by time. Its readings may be larger than memory."""
 
     def __init__(self, drives: Sequence[Drive], recipe: ImitationRecipe) -> None:
         self._drives, self._recipe = drives, recipe
@@ -93,20 +96,30 @@ class Demonstrations:
         sides = len(_SIDES) * any(drive.side_frame for drive in self._drives)
         self._corrections = np.zeros((total, 1 + imagined + sides), np.float32)
         kind = np.uint8 if self._recipe.policy.observe == "pixels" else np.float32
-        with tempfile.TemporaryFile(dir=folder) as file, progress_bar("Reading", total) as bar:
+        per_frame = 2 * self._corrections.shape[1]
+        self._readings, stored = roomy_array(total * per_frame, sense.shape, kind, folder), 0
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_READERS)) as pool, progress_bar("Reading", total) as bar:
             for start, drive in zip(self._starts, self._drives, strict=False):
                 detours = [viewpoints.detour(drive.time, rng) for _ in range(imagined)]
                 for number, detour in enumerate(detours, 1):
                     self._corrections[start : start + len(drive.time), number] = viewpoints.correction(detour)
-                for numbers in np.split(np.arange(len(drive.time)), range(_CHUNK, len(drive.time), _CHUNK)):
-                    percepts = [_perceive(sense, views) for views in self._views(sense, drive, start, numbers, detours)]
-                    pairs = [(percept.latent, sense.mirrored(percept.latent, percept)) for percept in percepts]
-                    file.write(np.moveaxis(np.array(pairs, kind), 2, 0).tobytes())
-                    if percepts[0].confidence is not None:
-                        self.confidence[start + numbers] = percepts[0].confidence
-                    bar.update(len(numbers))
-            file.flush()
-            self._readings = np.asarray(np.memmap(file, kind, "r", shape=(*self._corrections.shape, 2, *sense.shape)))
+                chunks = np.split(np.arange(len(drive.time)), range(_CHUNK, len(drive.time), _CHUNK))
+                read_chunk = functools.partial(self._read_chunk, sense, drive, start, detours)
+                for first in range(0, len(chunks), _CHUNKS_AHEAD):
+                    for readings in pool.map(read_chunk, chunks[first : first + _CHUNKS_AHEAD]):
+                        self._readings[stored : stored + len(readings)] = readings
+                        stored += len(readings)
+                        bar.update(len(readings) // per_frame)
+
+    def _read_chunk(
+        self, sense: Sense, drive: Drive, start: int, detours: Sequence[Detour], numbers: np.ndarray
+    ) -> np.ndarray:
+        """In the order of frame, viewpoint and mirroring."""
+        percepts = [_perceive(sense, views) for views in self._views(sense, drive, start, numbers, detours)]
+        if percepts[0].confidence is not None:
+            self.confidence[start + numbers] = percepts[0].confidence
+        pairs = [(percept.latent, sense.mirrored(percept.latent, percept)) for percept in percepts]
+        return np.moveaxis(np.array(pairs), 2, 0).reshape(-1, *sense.shape)
 
     def sample(self, frames: np.ndarray, rng: np.random.Generator) -> Examples:
         """These frames, each from a random viewpoint and perhaps mirrored."""
@@ -121,7 +134,8 @@ class Demonstrations:
         stacks, commands, sign = self._stacks[frames], self.commands[frames], (1 - 2 * mirrored).astype(np.float32)
         commands[:, STEERING] *= sign
         each = (-1, 1)[: stacks.ndim]
-        inputs = self._readings[stacks, viewpoint.reshape(each), mirrored.reshape(each)]
+        place = stacks, viewpoint.reshape(each), mirrored.reshape(each)
+        inputs = self._readings[np.ravel_multi_index(place, (*self._corrections.shape, 2))]
         return Examples(inputs, commands, sign * self._corrections[frames, viewpoint])
 
     def _views(
