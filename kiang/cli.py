@@ -11,6 +11,7 @@ import click
 from kiang import __version__, commands
 from kiang.registry import WORLDS, shipped_pilots
 from kiang.signals import KILLING_SIGNALS, ended_by_signals
+from kiang.signs_of_life import signs_of_life
 from vehicle.errors import KiangError
 
 _EXTRA_OF_MODULE = {
@@ -38,6 +39,10 @@ def naming_extras() -> Iterator[None]:
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        with signs_of_life():
+            return self.main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 

@@ -8,6 +8,7 @@ import click
 
 from kiang.console import PATH, effort_option, finite, json_option, preset_option, report, seed_option, set_option
 from kiang.world_options import world_options
+from vehicle.activity import doing
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
@@ -41,6 +42,7 @@ def tuning_command(kind: str) -> click.Command:
     @world_options
     @seed_option
     @json_option
+    @doing("Tuning")
     def command(
         world: str,
         out: Path,

@@ -13,6 +13,7 @@ import click
 import segno
 
 from kiang.assembly import Drive
+from vehicle.activity import under_way
 from vehicle.safety import Mode
 
 _REFRESH_SECONDS = 0.2
@@ -53,6 +54,8 @@ class DriveConsole:
                     message = self._messages.get(timeout=_REFRESH_SECONDS)
                 except queue.Empty:
                     message = ""
+                if message == "" and under_way:  # the foot of the terminal says what holds things up
+                    continue
                 text = wipe + (f"{message}\n" if message else "")
                 if self._live and self.status and message is not None:
                     text += _status_line(self.status())[: shutil.get_terminal_size().columns - 1]

@@ -11,17 +11,19 @@ from vehicle.pilot import Percept, Pilot
 from vehicle.world import STEERING
 
 
-def predict(pilot: Pilot, recording: Recording) -> np.ndarray:
-    """Steering and throttle [frames, 2]."""
-    return np.array([command for command, _ in predictions(pilot, recording)], np.float32).reshape(-1, 2)
+def predict(pilot: Pilot, recording: Recording, stop: int | None = None) -> np.ndarray:
+    """Steering and throttle [frames, 2], for the frames before `stop`."""
+    return np.array([command for command, _ in predictions(pilot, recording, stop)], np.float32).reshape(-1, 2)
 
 
-def predictions(pilot: Pilot, recording: Recording) -> Iterator[tuple[np.ndarray, Percept | None]]:
+def predictions(
+    pilot: Pilot, recording: Recording, stop: int | None = None
+) -> Iterator[tuple[np.ndarray, Percept | None]]:
     """Each frame's command and percept. The pilot gets the frames, in order, and its own past outputs only."""
     world = Replay(recording)
     pilot.start(world.info)
     commands = np.zeros((len(recording), 2), np.float32)
-    for i in tracked("Predicting", range(len(recording))):
+    for i in tracked("Predicting", range(len(recording))[:stop]):
         applied = np.zeros((1, 2), np.float32) if recording.first[i] else commands[[i - 1]]
         observation = world.observe()
         percept = pilot.perceive(observation)

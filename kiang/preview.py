@@ -1,7 +1,6 @@
 """Shows what a pilot would make of a track, from a recording of it, before the car ever moves."""
 
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ def preview(pilot: Pilot, recording: Recording, frames: range, out: Path) -> dic
     if encoder is None or not encoder.shape.lane_size:
         raise KiangError("this pilot's encoder learned no lane; `kiang tub movie --pilot` shows its steering")
     commands, percepts = np.zeros((len(recording), 2), np.float32), []
-    for i, (command, percept) in enumerate(islice(predictions(pilot, recording), frames.stop)):
+    for i, (command, percept) in enumerate(predictions(pilot, recording, frames.stop)):
         commands[i] = command
         if percept and i in frames:
             percepts.append(replace(percept, frame=np.empty(0)))  # a long recording's pictures would fill the memory

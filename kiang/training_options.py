@@ -9,6 +9,7 @@ import click
 
 from kiang.console import PATH, finite, json_option, preset_option, report, seed_option, set_option
 from kiang.signals import INTERRUPTED_STATUS
+from vehicle.activity import doing
 
 if TYPE_CHECKING:
     from kiang.training.job import Trained
@@ -35,6 +36,7 @@ def training(
         @set_option
         @json_option
         @functools.wraps(train)
+        @doing("Training")
         def run(as_json: bool, preset: Path | None, **options: Any) -> None:
             from kiang.outputs import check_trained_output
             from kiang.training.job import Job

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vehicle.activity import doing
 from vehicle.car import Car
 from vehicle.config import load_config
 from vehicle.errors import KiangError
@@ -9,6 +10,7 @@ from vehicle.world import World
 from vehicle.world_request import WorldRequest
 
 
+@doing("Loading the simulator")
 def simulator(name: str, request: WorldRequest) -> World:
     from sim_bridge.builtin.simulator import Simulator
 

@@ -10,11 +10,13 @@ from onnx import numpy_helper
 from torch import nn
 
 from srl.graph import Graph, Weights
+from vehicle.activity import doing
 from vehicle.errors import KiangError
 
 _TOLERANCE = 1e-3
 
 
+@doing("Exporting to ONNX")
 def export(module: nn.Module, examples: np.ndarray) -> Graph:
     """The graph of `module`, checked against it on `examples` (two or more)."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

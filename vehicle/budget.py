@@ -4,23 +4,46 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
 from tqdm import tqdm
 
+from vehicle.activity import doing
 
-def progress_bar(label: str, total: float, layout: str = "{n_fmt}/{total_fmt} ") -> tqdm:
+
+@contextmanager
+def progress_bar(label: str, total: float, layout: str = "{n_fmt}/{total_fmt} ") -> Iterator[tqdm]:
     """On standard error: live in a terminal, and a line now and then in a log. A short job shows none."""
-    return tqdm(
+    live = sys.stderr.isatty()
+    bar = tqdm(
         desc=label,
         total=total,
+        file=sys.stderr if live else _Log(),
+        position=None if live else 0,
         bar_format="{desc}: {percentage:3.0f}%|{bar:12}| " + layout + "[{elapsed}<{remaining}]{postfix}",
-        mininterval=0.25 if sys.stderr.isatty() else 5,
+        mininterval=0.25 if live else 5,
         miniters=0,
         delay=1,
     )
+
+    def show() -> None:
+        bar.delay = 0  # or it would not know that it has a line to end
+        bar.refresh()
+
+    with bar, doing(show):
+        yield bar
+
+
+class _Log:
+    """Gives each state of a bar a line of its own."""
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            print(line, file=sys.stderr, flush=True)
 
 
 class Budget:
@@ -31,6 +54,7 @@ class Budget:
         self._label, self.steps, self._minutes = label, steps, minutes
         self._earlier_seconds, self._started = 0.0, time.monotonic()
         self._handlers: dict[signal.Signals, Any] = {}
+        self._showing = ExitStack()
 
     @property
     def seconds(self) -> float:
@@ -56,13 +80,13 @@ class Budget:
 
     def __enter__(self) -> Self:
         self._started = time.monotonic()
-        self._bar = progress_bar(self._label, 1000, layout="")
+        self._bar = self._showing.enter_context(progress_bar(self._label, 1000, layout=""))
         if threading.current_thread() is threading.main_thread():
             self._handlers = {number: signal.signal(number, self._stop) for number in (signal.SIGINT, signal.SIGTERM)}
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bar.close()
+        self._showing.close()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 

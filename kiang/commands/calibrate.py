@@ -10,6 +10,7 @@ from kiang.console import PATH, config_option, finite, json_option, listen_optio
 from kiang.controller_commands import tuning_command
 from kiang.registry import CONTROLLERS
 from kiang.world_options import outside_options
+from vehicle.activity import doing
 from vehicle.errors import KiangError
 
 if TYPE_CHECKING:
@@ -140,9 +141,10 @@ def dynamics(
 
     from dataclasses import replace
 
-    from kiang.measuring import calibrate_dynamics, is_of_a_physical_car, known_camera, recorded_camera
-    from kiang.outputs import check_output
-    from vehicle.config import DEFAULT_PATH
+    with doing("Starting"):
+        from kiang.measuring import calibrate_dynamics, is_of_a_physical_car, known_camera, recorded_camera
+        from kiang.outputs import check_output
+        from vehicle.config import DEFAULT_PATH
 
     named, path, world = path, path or DEFAULT_PATH, world or "car"
     config, plot = _config_so_far(path), plot or path.with_name(f"{path.stem}-dynamics.png")
@@ -175,7 +177,8 @@ def dynamics(
         options = DriveOptions(world, mode=Mode.MANUAL if by_hand else None, **driving)
         log, info = guided_drive(options, replace(request, config=config, config_path=path), seconds)
         lens, car = known_camera(config, info.camera), info.car
-    report(*calibrate_dynamics(config, path, log, lens, car, wheelbase, plot), as_json)
+    with doing("Fitting"):
+        report(*calibrate_dynamics(config, path, log, lens, car, wheelbase, plot), as_json)
 
 
 def _config_so_far(path: Path) -> "CarConfig":

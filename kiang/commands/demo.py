@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from kiang.console import PATH, effort_option, json_option, report, say, seed_option
+from kiang.console import PATH, effort_option, json_option, report, seed_option
+from vehicle.activity import doing
 
 
 @click.command("demo")
@@ -12,10 +13,11 @@ from kiang.console import PATH, effort_option, json_option, report, say, seed_op
 @effort_option
 @seed_option
 @json_option
+@doing("Running the demo")
 def command(out: Path, effort: float, seed: int, as_json: bool) -> None:
     """Train a camera pilot from nothing, and film its laps."""
-    say("Loading PyTorch and the simulator")
-    from kiang.demo import run_demo
+    with doing("Loading PyTorch and the simulator"):
+        from kiang.demo import run_demo
 
     result = run_demo(out, seed, effort)
     metres = result["track_metres"]

@@ -9,6 +9,7 @@ import click
 from kiang.console import PATH, Choice, finite, json_option, listen_option, report, save_unfamiliar_option, seed_option
 from kiang.registry import WORLDS
 from kiang.world_options import world_options
+from vehicle.activity import doing
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
@@ -75,9 +76,10 @@ def command(mode: str | None, request: "WorldRequest", seed: int, as_json: bool,
     if mode not in (None, "manual") and not given["pilot"]:
         raise click.UsageError(f"--mode {mode} needs --pilot")
 
-    from kiang.drive_console import describe
-    from kiang.driving import DriveOptions, run_drive
-    from vehicle.safety import Mode
+    with doing("Starting"):
+        from kiang.drive_console import describe
+        from kiang.driving import DriveOptions, run_drive
+        from vehicle.safety import Mode
 
     result = run_drive(DriveOptions(mode=Mode(_MODES[mode]) if mode else None, **given), replace(request, seed=seed))
     report(result, describe(result), as_json)

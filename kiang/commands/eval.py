@@ -8,6 +8,7 @@ import click
 
 from kiang.console import PATH, finite, json_option, report, say, seed_option
 from kiang.world_options import world_options
+from vehicle.activity import doing
 
 
 @click.command("eval")
@@ -35,6 +36,7 @@ from kiang.world_options import world_options
 @world_options
 @seed_option
 @json_option
+@doing("Evaluating")
 def command(
     pilots: tuple[str, ...],
     people: tuple[Path, ...],

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from kiang.console import PATH, finite, json_option, report
+from vehicle.activity import doing
 
 _FOLLOWING_MARGIN = 0.5  # of the half width
 
@@ -24,6 +25,7 @@ _FOLLOWING_MARGIN = 0.5  # of the half width
 )
 @click.option("--config", type=PATH, metavar="FILE", help="The car's measurements.  [default: car.toml, if any]")
 @json_option
+@doing("Finding the line")
 def command(
     name: str,
     out: Path | None,

@@ -5,12 +5,14 @@ from pathlib import Path
 import click
 
 from kiang.console import PATH, json_option, report
+from vehicle.activity import doing
 
 
 @click.command("predict")
 @click.argument("pilot_name", metavar="P")
 @click.argument("path", metavar="REC", type=PATH)
 @json_option
+@doing("Predicting")
 def command(pilot_name: str, path: Path, as_json: bool) -> None:
     """Play pilot P over a recording, open loop.
 

@@ -6,6 +6,7 @@ import click
 
 from kiang.commands.tub import excerpt, recording_argument, seconds_option, start_option
 from kiang.console import PATH, json_option, report
+from vehicle.activity import doing
 
 
 @click.command("preview")
@@ -15,6 +16,7 @@ from kiang.console import PATH, json_option, report
 @seconds_option
 @click.option("--out", type=PATH, help="The WebM file.  [default: REC_preview.webm, in this folder]")
 @json_option
+@doing("Previewing")
 def command(path: Path, pilot_name: str, start: float, seconds: float | None, out: Path | None, as_json: bool) -> None:
     """Film the lane that a pilot sees in a recording, and list where it is unsure."""
     from kiang.pilots import load_pilot

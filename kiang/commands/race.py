@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from kiang.console import PATH, json_option, report, say, seed_option
+from vehicle.activity import doing
 
 
 @click.command("race")
@@ -19,6 +20,7 @@ from kiang.console import PATH, json_option, report, say, seed_option
 @click.option("--config", type=PATH, metavar="FILE", help="The car that all drive.  [default: car.toml, if any]")
 @seed_option
 @json_option
+@doing("Racing")
 def command(
     pilots: tuple[str, ...],
     world: str,

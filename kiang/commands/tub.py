@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kiang.console import PATH, finite, json_option, report
+from vehicle.activity import doing
 from vehicle.errors import KiangError
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def command() -> None:
 @command.command()
 @recording_argument
 @json_option
+@doing("Checking")
 def check(path: Path, as_json: bool) -> None:
     """Count the usable, deleted and damaged records."""
     from parts.recordings.reader import read_recording
@@ -71,6 +73,7 @@ def check(path: Path, as_json: bool) -> None:
 @recording_argument
 @click.option("--out", type=PATH, help="A new folder for the copy.  [default: REC_repaired]")
 @json_option
+@doing("Repairing")
 def repair(path: Path, out: Path | None, as_json: bool) -> None:
     """Copy a tub's usable records to a clean tub v2. The original is not changed."""
     from parts.recordings.reader import open_recording
@@ -101,6 +104,7 @@ def restore(path: Path, records: tuple[int, int]) -> None:
     click.echo(f"Restored {_mark(path, *records, deleted=False)} records.")
 
 
+@doing("Marking")
 def _mark(path: Path, first: int, last: int, deleted: bool) -> int:
     from parts.recordings.deletions import mark_records
     from parts.recordings.reader import read_recording
@@ -117,6 +121,7 @@ def _mark(path: Path, first: int, last: int, deleted: bool) -> int:
 @start_option
 @seconds_option
 @click.option("--out", type=PATH, help="The WebM file.  [default: REC.webm, in this folder]")
+@doing("Filming")
 def movie(path: Path, pilot_name: str | None, start: float, seconds: float | None, out: Path | None) -> None:
     """Make a video that plays in a browser, with the commands drawn on it."""
     from kiang.recording_pictures import write_movie
@@ -132,6 +137,7 @@ def movie(path: Path, pilot_name: str | None, start: float, seconds: float | Non
 @start_option
 @seconds_option
 @click.option("--out", type=PATH, help="A PNG, SVG or PDF file.  [default: REC.png, in this folder]")
+@doing("Plotting")
 def plot(path: Path, pilot_name: str | None, start: float, seconds: float | None, out: Path | None) -> None:
     """Plot steering and throttle over time, with their histograms."""
     from kiang.recording_pictures import write_plot
@@ -144,7 +150,7 @@ def plot(path: Path, pilot_name: str | None, start: float, seconds: float | None
 def excerpt(
     path: Path, pilot_name: str | None, start: float, seconds: float | None
 ) -> "tuple[Recording, np.ndarray | None, range]":
-    """The recording, the pilot's commands for all of it, and the frames to show."""
+    """The recording, the pilot's commands up to the last of the frames to show, and those frames."""
     from parts.recordings.reader import open_recording
 
     recording = open_recording(path)
@@ -158,4 +164,4 @@ def excerpt(
     from kiang.pilots import load_pilot
     from kiang.prediction import predict
 
-    return recording, predict(load_pilot(pilot_name), recording), frames
+    return recording, predict(load_pilot(pilot_name), recording, frames.stop), frames

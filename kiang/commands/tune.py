@@ -9,6 +9,7 @@ from kiang.console import PATH, Choice, finite, json_option, preset_option, repo
 from kiang.registry import CONTROLLERS
 from kiang.signals import INTERRUPTED_STATUS
 from kiang.world_options import world_options
+from vehicle.activity import doing
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
@@ -47,6 +48,7 @@ _KINDS = ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", *CONTROLLERS]
 @world_options
 @seed_option
 @json_option
+@doing("Searching")
 def command(
     kind: str,
     out: Path | None,

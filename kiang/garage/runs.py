@@ -128,5 +128,5 @@ def _why(code: int, output: Path) -> str:
         hint = " That is how a system ends a program when memory runs out." * (-code == signal.SIGKILL)
         return f"It was killed by {signal.Signals(-code).name}.{hint}"
     lines = output.read_text(errors="replace").splitlines()
-    words = [line for line in lines if line.strip() and not re.search(r"\d%\|", line)]  # no progress bars
+    words = [line for line in lines if line.strip() and not re.search(r"\d%\|| \[[\d:]+\]$", line)]  # no progress
     return "\n".join(words[-_LINES_OF_WHY:]) or f"It ended with status {code}, and said nothing."

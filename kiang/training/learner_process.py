@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 from controllers.learning.live import learn_live
 from controllers.learning.messages import Message, PipeStreams
+from kiang.signs_of_life import signs_of_life
 from kiang.training.lesson import Lesson
 from vehicle.errors import KiangError
 
@@ -14,7 +15,7 @@ _LESSON_SECONDS = 60.0
 def main() -> None:
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not get into the stream
-    with closing(PipeStreams(*pipes)) as streams, suppress(EOFError):
+    with signs_of_life(), closing(PipeStreams(*pipes)) as streams, suppress(EOFError):
         if message := streams.receive(_LESSON_SECONDS):
             try:
                 apprentice, run = Lesson.parse(message.header, "the lesson").begin()

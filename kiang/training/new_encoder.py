@@ -19,6 +19,7 @@ from kiang.training.real_time import stand_by
 from kiang.training.recipes import PilotRecipe
 from parts.recordings.writer import Moment, TubWriter
 from srl.encoder import Encoder
+from vehicle.activity import doing
 from vehicle.budget import progress_bar, run_folder
 from vehicle.episodes import EpisodeRules
 from vehicle.errors import KiangError
@@ -46,7 +47,7 @@ def new_encoder(job: Job, world_name: str, world: World, recipe: PilotRecipe, fr
     options = ["--data", frames, "--out", encoder, "--seed", job.seed, "--steps", steps]
     # In its own process, since this one has a simulator to answer.
     command = [sys.executable, "-P", "-m", "kiang", "train", "encoder", *map(str, options)]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as training:
+    with doing(None), subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as training:
         try:
             stand_by(world, lambda: training.poll() is not None)
         except KiangError as error:

@@ -22,6 +22,7 @@ from kiang.training.lesson import Lesson
 from parts import channels
 from parts.practice import Practice
 from srl.encoder import Encoder
+from vehicle.activity import doing
 from vehicle.config import CarConfig
 from vehicle.episodes import Referee, Reward
 from vehicle.errors import KiangError
@@ -45,7 +46,7 @@ def train_in_real_time(
     lesson: Lesson, encoder: Encoder | None, world: World, reward: Reward, watching: Watching
 ) -> tuple[Path, bool]:
     """Returns where the pilot is, and whether the run was interrupted."""
-    with _learner_process(lesson) as streams, ended_by_signals():
+    with doing(None), _learner_process(lesson) as streams, ended_by_signals():
         driver = Driver(streams, lesson.recipe, encoder, world.info.patient)
 
         def ready() -> bool:
@@ -55,7 +56,8 @@ def train_in_real_time(
         try:
             say("Starting the learner.")
             importlib.import_module("parts.operators.phone")  # now, while no frame is waiting for an answer
-            stand_by(world, ready, _SILENT_SECONDS)
+            with doing("Loading PyTorch"):
+                stand_by(world, ready, _SILENT_SECONDS)
             if not driver.over:
                 _explore(lesson, world, reward, driver, watching)
         except KeyboardInterrupt:
