@@ -4,12 +4,16 @@ The map is a coarse grid of tiles, and only tiles near the lane have cells, so m
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sim_bridge.builtin.compiled import kernel, record
 from sim_bridge.tracks.track import Track
 
 POINT = record("x y cos sin curvature half_width distance heading")
-SHEET = record("spacing length west south east north left bottom cell", "points closed columns rows")
+SHEET = record(
+    "spacing length west south east north left bottom cell",
+    "points closed columns rows first_point first_tile first_cell",
+)
 TILE_BITS = 4
 TILE_SIDE = 1 << TILE_BITS
 _CELLS_PER_WIDTH = 6
@@ -19,15 +23,31 @@ _SHOULDER = 0.25  # how far beyond the lane's edge the map reaches, in lane widt
 
 
 class Atlas:
-    """Numbered slots, each holding one track. Tile 0 of every slot is empty floor."""
+    """Numbered slots, each holding one track. Its tile 0 is empty floor.
+
+    Tracks lie end to end in three tables, so a long one costs the rest nothing. Its sheet says where it starts.
+    """
 
     def __init__(self, slots: int) -> None:
         self.tracks: list[Track | None] = [None] * slots
         self.sheets = np.zeros(slots, SHEET)
-        self.points = np.zeros((slots, 0), POINT)
-        self.tiles = np.zeros((slots, 0), np.int32)
-        self.cells = np.zeros((slots, 0), np.int32)
+        self._points, self._tiles, self._cells = (_Table(slots, kind) for kind in (POINT, np.int32, np.int32))
+
+    @property
+    def points(self) -> np.ndarray:
+        return self._points.rows
+
+    @property
+    def tiles(self) -> np.ndarray:
+        return self._tiles.rows
+
+    @property
+    def cells(self) -> np.ndarray:
         """One more than the index of the nearest point, or 0 far from the lane."""
+        return self._cells.rows
+
+    def point(self, slots: np.ndarray | int, index: np.ndarray | int) -> np.ndarray:
+        return self.points[self.sheets["first_point"][slots] + index]
 
     def track(self, slot: int) -> Track:
         track = self.tracks[slot]
@@ -50,7 +70,8 @@ class Atlas:
         bounds = (*track.points.min(axis=0) - width / 2, *track.points.max(axis=0) + width / 2)
         if not track.closed:
             bounds = (*np.subtract(bounds[:2], _RUN_OFF), *np.add(bounds[2:], _RUN_OFF))
-        self.sheets[slot] = (track.spacing, track.length, *bounds, left, bottom, cell, count, track.closed, across, up)
+        sheet = (track.spacing, track.length, *bounds, left, bottom, cell, count, track.closed, across, up)
+        self.sheets[slot] = (*sheet, 0, 0, 0)
         tiles = np.zeros(across * up, np.int32)
         cells = np.zeros(0, np.int32)
         for _ in range(2):  # the first pass only counts the tiles
@@ -58,18 +79,28 @@ class Atlas:
             _map_floor(points, self.sheets[slot : slot + 1], margin, tiles, cells)
 
         self.tracks[slot] = track
-        self.points = self._stored(self.points, slot, points)
-        self.tiles = self._stored(self.tiles, slot, tiles)
-        self.cells = self._stored(self.cells, slot, cells)
+        firsts = self._points.put(slot, points), self._tiles.put(slot, tiles), self._cells.put(slot, cells)
+        self.sheets[slot] = (*sheet, *firsts)
 
-    def _stored(self, table: np.ndarray, slot: int, row: np.ndarray) -> np.ndarray:
-        if len(row) > table.shape[1]:
-            wider = np.zeros((len(table), len(row) * (1 if len(table) == 1 else 2)), table.dtype)
-            used = np.flatnonzero(self.sheets["points"])
-            wider[used, : table.shape[1]] = table[used]
-            table = wider
-        table[slot, : len(row)] = row
-        return table
+
+class _Table:
+    """Each slot's rows, one run after another."""
+
+    def __init__(self, slots: int, kind: DTypeLike) -> None:
+        self.rows = np.zeros(0, kind)
+        self._runs, self._used = [range(0)] * slots, 0
+
+    def put(self, slot: int, rows: np.ndarray) -> int:
+        """Returns where they start. A slot that outgrows its run gets room to spare, so it soon stops moving."""
+        if len(rows) > len(run := self._runs[slot]):
+            run = self._runs[slot] = range(self._used, self._used + max(len(rows), 2 * len(run)))
+            if run.stop > len(self.rows):
+                longer = np.zeros(max(run.stop, 2 * len(self.rows)), self.rows.dtype)
+                longer[: self._used] = self.rows[: self._used]
+                self.rows = longer
+            self._used = run.stop
+        self.rows[run.start : run.start + len(rows)] = rows
+        return run.start
 
 
 @kernel

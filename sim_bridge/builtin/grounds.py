@@ -104,7 +104,7 @@ class EndlessRoad(Grounds):
             old, place = self.atlas.track(car), places[car]
             first = int((place["along"] - self._BEHIND) / old.spacing)
             new = extend_road(self._builders[car], old.points[first:], 2 * old.half_width[0], self._STRETCH)
-            self.atlas.put(car, new, self.atlas.points[car, first]["distance"])
+            self.atlas.put(car, new, float(self.atlas.point(car, first)["distance"]))
             place["along"] -= first * old.spacing
             place["point"] = round(place["along"] / new.spacing)
 

@@ -265,7 +265,7 @@ class Simulator(World):
             aside, askew = np.sign(aside), np.sign(askew)
         reach = np.where(sheets["closed"], 1.0, self._starts.along_open_track)
         index = (where * reach * sheets["points"]).astype(np.int64)
-        point = self._grounds.atlas.points[slots, index]
+        point = self._grounds.atlas.point(slots, index)
         # Inside a corner that is tighter than the lane is wide, part of the lane belongs to the stretch beyond it.
         room = np.minimum(point["half_width"], 0.9 / np.maximum(np.abs(point["curvature"]), 1e-6))
         offset = aside * self._starts.offset * np.where(aside * point["curvature"] > 0, room, point["half_width"])
@@ -289,7 +289,7 @@ class Simulator(World):
     ) -> None:
         """At rest, beside the point `index` of their tracks, with no progress made."""
         atlas = self._grounds.atlas
-        point = atlas.points[slots, index]
+        point = atlas.point(slots, index)
         bodies, places = np.zeros(len(cars), BODY), np.zeros(len(cars), PLACE)
         bodies["x"], bodies["y"] = point["x"] - offset * point["sin"], point["y"] + offset * point["cos"]
         bodies["heading"] = point["heading"] + askew

@@ -31,7 +31,8 @@ def survey(
     """Update `places`, and fill in `lane` and `truth`."""
     for i in range(len(bodies)):
         body, car, place = bodies[i], cars[i], places[i]
-        sheet, points = sheets[place.slot], all_points[place.slot]
+        sheet = sheets[place.slot]
+        points = all_points[sheet.first_point :]
         _locate(body, place, sheet, points)
         cos, sin = math.cos(body.heading), math.sin(body.heading)
         for k in range(len(LANE_AHEAD)):
@@ -72,7 +73,8 @@ def cast_rays(
     """Metres to the lane's edge. Each ray strides on by its clearance from the edge, so it cannot jump a corner."""
     for i in range(len(bodies)):
         body, place = bodies[i], places[i]
-        sheet, points, reach = sheets[place.slot], all_points[place.slot], 2 * RAY_REACH_WIDTHS * place.half_width
+        sheet, reach = sheets[place.slot], 2 * RAY_REACH_WIDTHS * place.half_width
+        points = all_points[sheet.first_point :]
         for k in range(len(RAY_ANGLES)):
             east, north = math.cos(body.heading + RAY_ANGLES[k]), math.sin(body.heading + RAY_ANGLES[k])
             gone, index, clearance = 0.0, place.point, place.half_width - abs(place.offset)

@@ -45,7 +45,7 @@ def drive_traffic(
                 box.along += box.speed * dt
             along = box.along % sheet.length if sheet.closed else box.along
             index = min(int(along / sheet.spacing + 0.5), sheet.points - 1)
-            point, beyond = points[slots[group], index], along - index * sheet.spacing
+            point, beyond = points[sheet.first_point + index], along - index * sheet.spacing
             box.x = point.x + beyond * point.cos - box.offset * point.sin
             box.y = point.y + beyond * point.sin + box.offset * point.cos
             box.cos, box.sin = point.cos, point.sin

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.builtin.compiled import helper, stage
+from sim_bridge.builtin.compiled import helper
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture import uprights
 from sim_bridge.builtin.picture.pixels import HALF, ONE, ZERO, blend, f32, get, lit, mix, put, step, unit
@@ -22,7 +22,7 @@ _PARTS = np.array(
 _TALLEST = f32(0.95)
 
 
-@stage
+@helper
 def show(s: np.ndarray, columns: np.ndarray, width: int, camera: Any, boxes: np.ndarray, car: int) -> None:
     """For one row, which starts at `s[0]`. `camera` is x, y and height."""
     x, y, height = camera
@@ -42,7 +42,7 @@ def show(s: np.ndarray, columns: np.ndarray, width: int, camera: Any, boxes: np.
                 _show_part(s, columns, width, (dx, dy, height), box, part)
 
 
-@stage
+@helper
 def _show_part(s: np.ndarray, columns: np.ndarray, width: int, seen_at: Any, box: Any, number: int) -> None:
     (dx, dy, height), part = seen_at, _PARTS[number]
     cos, sin, size = f32(box.cos), f32(box.sin), f32(box.half_length)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.builtin.compiled import stage
+from sim_bridge.builtin.compiled import helper
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture.pixels import (
     HALF,
@@ -26,7 +26,7 @@ from sim_bridge.builtin.picture.pixels import (
 )
 
 
-@stage
+@helper
 def weather(s: np.ndarray, count: int, x: Any, y: Any, height: Any, look: Any) -> None:
     """Grain, stains, uneven light and shadows. (x, y) is the camera's place in the floor's pattern."""
     for p in range(count):
@@ -46,7 +46,7 @@ def weather(s: np.ndarray, count: int, x: Any, y: Any, height: Any, look: Any) -
         s[px.MOTTLE + p], s[px.SHADE + p] = wear, ZERO
 
 
-@stage
+@helper
 def lay_boards(s: np.ndarray, count: int, x: Any, y: Any, height: Any, look: Any) -> None:
     """Boards, tiles or slabs, each of its own shade, with seams that are no part of the track."""
     for p in range(count):
@@ -64,7 +64,7 @@ def lay_boards(s: np.ndarray, count: int, x: Any, y: Any, height: Any, look: Any
         s[px.SHADE + p] = shade + seam * look.seam_shade
 
 
-@stage
+@helper
 def mark(s: np.ndarray, count: int, height: Any, look: Any) -> None:
     """The mat or road, its edge and centre lines, and lines across it."""
     for p in range(count):

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from sim_bridge.builtin.atlas import TILE_BITS, TILE_SIDE
-from sim_bridge.builtin.compiled import stage
+from sim_bridge.builtin.compiled import helper
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture.pixels import HALF, ONE, ZERO, f32, i32, unit
 
 
-@stage
+@helper
 def cast(s: np.ndarray, count: int, mount: Any, look: Any, cos: Any, sin: Any, pixel: Any, room: Any) -> None:
     """`room` is how far its walls are to the west, east, south and north."""
     r, west, east, south, north = mount.rotation, ONE / room[0], ONE / room[1], ONE / room[2], ONE / room[3]
@@ -36,7 +36,7 @@ def cast(s: np.ndarray, count: int, mount: Any, look: Any, cos: Any, sin: Any, p
         s[px.FLOOR + p] = unit((slope - height * nearness) / (size * per_metre) + HALF)
 
 
-@stage
+@helper
 def in_view(s: np.ndarray, count: int) -> tuple[bool, bool]:
     """Whether any pixel sees floor, and whether any sees wall."""
     floor = wall = False
@@ -46,7 +46,7 @@ def in_view(s: np.ndarray, count: int) -> tuple[bool, bool]:
     return floor, wall
 
 
-@stage
+@helper
 def address(s: np.ndarray, whole: np.ndarray, count: int, x: float, y: float, sheet: Any) -> None:
     """The map's tile and cell under each floor point. `whole` is a table of integers laid out like `s`."""
     per_cell, columns = f32(1 / sheet.cell), i32(sheet.columns)
@@ -60,7 +60,7 @@ def address(s: np.ndarray, whole: np.ndarray, count: int, x: float, y: float, sh
         whole[px.STRIDE + p] = ((row & (TILE_SIDE - 1)) << TILE_BITS) | (column & (TILE_SIDE - 1))
 
 
-@stage
+@helper
 def look_up(
     s: np.ndarray, whole: np.ndarray, count: int, x: float, y: float, points: Any, tiles: Any, cells: Any
 ) -> None:

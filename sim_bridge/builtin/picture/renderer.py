@@ -81,8 +81,9 @@ def _compile(source_digest: int) -> Callable[..., int]:
         for p in range(band_rows * width):
             s[px.RIGHT + p] = right[p % width]
         for i in range(len(bodies)):
-            slot, body, mount, look = slots[i], bodies[i], mounts[i], looks[i]
-            sheet, height = sheets[slot], mount.height
+            sheet, body, mount, look = sheets[slots[i]], bodies[i], mounts[i], looks[i]
+            own_points, height = points[sheet.first_point :], mount.height
+            own_tiles, own_cells = tiles[sheet.first_tile :], cells[sheet.first_cell :]
             cos, sin = math.cos(body.heading), math.sin(body.heading)
             x, y = body.x + mount.forward * cos, body.y + mount.forward * sin
             u, v = f32((x + look.pattern) % _PATTERN_PERIOD), f32((y + look.pattern) % _PATTERN_PERIOD)
@@ -105,7 +106,7 @@ def _compile(source_digest: int) -> Callable[..., int]:
                 sees_floor, sees_wall = rays.in_view(s, count)
                 if sees_floor:
                     rays.address(s, addresses, count, x, y, sheet)
-                    rays.look_up(s, addresses, count, x, y, points[slot], tiles[slot], cells[slot])
+                    rays.look_up(s, addresses, count, x, y, own_points, own_tiles, own_cells)
                     floor.weather(s, count, u, v, height, look)
                     if look.boards_across > 0:
                         floor.lay_boards(s, count, u, v, height, look)
@@ -134,5 +135,6 @@ def _compile(source_digest: int) -> Callable[..., int]:
     return draw
 
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "atlas.py"]
+_FOLDER = Path(__file__).parent
+_SOURCES = [*sorted(_FOLDER.glob("*.py")), *(_FOLDER.parent / name for name in ("atlas.py", "compiled.py"))]
 _draw = _compile(zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES)))

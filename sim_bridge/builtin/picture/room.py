@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.builtin.compiled import stage
+from sim_bridge.builtin.compiled import helper
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture.pixels import (
     HALF,
@@ -27,7 +27,7 @@ from sim_bridge.builtin.picture.pixels import (
 )
 
 
-@stage
+@helper
 def furnish(s: np.ndarray, count: int, x: Any, y: Any, height: Any, look: Any) -> None:
     """A ray that lands on the floor meets the wall below ground, at the very point that the floor mirrors."""
     for p in range(count):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.builtin.compiled import helper, stage
+from sim_bridge.builtin.compiled import helper
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture.pixels import (
     HALF,
@@ -24,7 +24,7 @@ from sim_bridge.builtin.picture.pixels import (
 )
 
 
-@stage
+@helper
 def show_bumper(s: np.ndarray, count: int, look: Any) -> None:
     for p in range(count):
         right, down = s[px.RIGHT + p], s[px.DOWN + p]
@@ -39,7 +39,7 @@ def _byte(light: Any) -> Any:
     return i32(f32(255) * unit(light) + HALF)
 
 
-@stage
+@helper
 def expose(s: np.ndarray, count: int, look: Any, noise: np.ndarray, frame: np.ndarray) -> None:
     for p in range(count):
         gain = ONE - look.vignette * (s[px.RIGHT + p] ** 2 + s[px.DOWN + p] ** 2)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.builtin.compiled import helper, stage
+from sim_bridge.builtin.compiled import helper
 from sim_bridge.builtin.picture import pixels as px
 from sim_bridge.builtin.picture.pixels import (
     HALF,
@@ -38,7 +38,7 @@ from sim_bridge.builtin.picture.pixels import (
 ) = range(0, 11 * px.STRIDE, px.STRIDE)  # fmt: skip
 
 
-@stage
+@helper
 def begin(columns: np.ndarray, width: int) -> None:
     for c in range(width):
         columns[DISTANCE + c], columns[TOP + c] = f32(1e-3), ZERO
@@ -52,7 +52,7 @@ def is_clear(s: np.ndarray, columns: np.ndarray, c: int, height: Any) -> Any:
     return step(height - s[px.SLOPE + c] * columns[DISTANCE + c] - columns[TOP + c])
 
 
-@stage
+@helper
 def meet_barriers(s: np.ndarray, columns: np.ndarray, width: int, height: Any, look: Any) -> None:
     """For one row, which starts at `s[0]`."""
     for c in range(width):
@@ -76,7 +76,7 @@ def meet_barriers(s: np.ndarray, columns: np.ndarray, width: int, height: Any, l
         columns[LAST_FACING + c] = s[px.FACING + c]
 
 
-@stage
+@helper
 def meet_props(s: np.ndarray, columns: np.ndarray, width: int, x: Any, y: Any, height: Any, look: Any) -> None:
     """The floor is a grid, and each square may hold one thing."""
     for c in range(width):
@@ -103,7 +103,7 @@ def meet_props(s: np.ndarray, columns: np.ndarray, width: int, x: Any, y: Any, h
         put(columns, RED + c, blend(get(columns, RED + c), colour, met))
 
 
-@stage
+@helper
 def cover(s: np.ndarray, columns: np.ndarray, width: int, height: Any) -> None:
     for c in range(width):
         distance, top = columns[DISTANCE + c], columns[TOP + c]
