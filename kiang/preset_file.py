@@ -10,7 +10,7 @@ from pydantic import Field
 
 from vehicle.config import parse_toml, read_config_text
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 from vehicle.settings import Settings, dotted
 
 VERSION = 1
@@ -53,8 +53,7 @@ class Preset(Settings):
         lines += [tomlkit.dumps(self.model_dump(exclude={"settings"}, exclude_none=True)), "[settings]"]
         for name, value in self.settings.items():
             lines.append(f"{tomlkit.key(name.split('.')).as_string()} = {tomlkit.item(value).as_string()}")
-        with replacing(path) as temporary:
-            temporary.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        write_file(path, "\n".join(lines) + "\n")
 
 
 def runs_code(assignment: str) -> bool:
