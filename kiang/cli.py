@@ -12,7 +12,7 @@ from kiang import __version__, commands
 from kiang.registry import WORLDS, shipped_pilots
 from kiang.signals import KILLING_SIGNALS, ended_by_signals
 from kiang.signs_of_life import signs_of_life
-from vehicle.errors import KiangError
+from vehicle.errors import KiangError, missing_extra
 
 _EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "numba", "gymnasium", "onnx", "onnxscript", "tensorboard", "matplotlib"], "train"),
@@ -33,9 +33,7 @@ def naming_extras() -> Iterator[None]:
         extra = _EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
         if extra is None:
             raise
-        raise KiangError(
-            f'this needs the [{extra}] extra: run pip install ".[{extra}]" in the Kiang checkout'
-        ) from error
+        raise missing_extra("this", extra) from error
 
 
 class _Commands(click.Group):

@@ -14,8 +14,8 @@ from controllers.tracking.pilot import TrackingPilot, behind_an_encoder
 from kiang.pilots import load_pilot
 from kiang.training.job import short_name
 from kiang.worlds import WorldRequest, is_built_in, open_world, world_kind
-from vehicle.budget import progress_bar
 from vehicle.errors import KiangError
+from vehicle.progress import progress_bar
 from vehicle.world import World
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import numpy as np
 from controllers.evaluation import Episode, evaluate, summarise
 from kiang.worlds import WorldRequest, is_built_in, open_world
 from sim_bridge.rewards import ProgressReward
-from vehicle.budget import progress_bar
 from vehicle.episodes import EpisodeRules, Transition
 from vehicle.errors import KiangError, WorldEnded
 from vehicle.pilot import Pilot
+from vehicle.progress import progress_bar
 from vehicle.world import Observation, World
 
 _MOST_CARS = 256

@@ -40,7 +40,7 @@ def training(
         def run(as_json: bool, preset: Path | None, **options: Any) -> None:
             from kiang.outputs import check_trained_output
             from kiang.training.job import Job
-            from vehicle.budget import run_folder
+            from vehicle.run_folder import run_folder
 
             kind = click.get_current_context().command.name
             check_trained_output(options["out"], "encoder" if kind == "encoder" else "pilot")

@@ -1,49 +1,14 @@
 """How long a long job may go on, how far it has got, and whether the user has asked it to stop."""
 
 import signal
-import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 from types import FrameType
 from typing import Any, Self
 
-from tqdm import tqdm
-
-from vehicle.activity import doing
-
-
-@contextmanager
-def progress_bar(label: str, total: float, layout: str = "{n_fmt}/{total_fmt} ") -> Iterator[tqdm]:
-    """On standard error: live in a terminal, and a line now and then in a log. A short job shows none."""
-    live = sys.stderr.isatty()
-    bar = tqdm(
-        desc=label,
-        total=total,
-        file=sys.stderr if live else _Log(),
-        position=None if live else 0,
-        bar_format="{desc}: {percentage:3.0f}%|{bar:12}| " + layout + "[{elapsed}<{remaining}]{postfix}",
-        mininterval=0.25 if live else 5,
-        miniters=0,
-        delay=1,
-    )
-
-    def show() -> None:
-        bar.delay = 0  # or it would not know that it has a line to end
-        bar.refresh()
-
-    with bar, doing(show):
-        yield bar
-
-
-class _Log:
-    """Gives each state of a bar a line of its own."""
-
-    def write(self, text: str) -> None:
-        if line := text.strip():
-            print(line, file=sys.stderr, flush=True)
+from vehicle.progress import progress_bar
+from vehicle.run_folder import run_folder, unfinished  # noqa: F401
 
 
 class Budget:
@@ -94,13 +59,3 @@ class Budget:
         if self.interrupted:
             raise KeyboardInterrupt
         self.interrupted = True
-
-
-def run_folder(out: Path) -> Path:
-    """Where the logs, pictures and checkpoint of the run that makes `out` are kept."""
-    return out.with_name(out.name + ".run")
-
-
-def unfinished(out: Path) -> Path:
-    """Where an interrupted run leaves its result, rather than replace an earlier one at `out`."""
-    return run_folder(out) / f"unfinished{out.suffix}"

@@ -7,3 +7,7 @@ class KiangError(Exception):
 
 class WorldEnded(Exception):
     """The world has no more frames and nothing went wrong, as at the end of a replay."""
+
+
+def missing_extra(needer: str, extra: str) -> KiangError:
+    return KiangError(f'{needer} needs the [{extra}] extra: run pip install ".[{extra}]" in the Kiang checkout')

@@ -14,10 +14,10 @@ from controllers.imitation.recipe import ImitationRecipe
 from controllers.imitation.viewpoints import Detour
 from controllers.senses import Sense
 from srl.frames import split_by_time
-from vehicle.budget import progress_bar
 from vehicle.camera import Camera
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept
+from vehicle.progress import progress_bar
 from vehicle.world import STEERING, THROTTLE, Observation, WorldInfo
 
 FEWEST_FRAMES = 10

@@ -4,9 +4,9 @@ import zipfile
 from pathlib import Path
 
 from controllers.learning.messages import Message
-from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 from vehicle.files import replacing
+from vehicle.run_folder import run_folder
 
 VERSION = 1
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from vehicle.budget import Budget, run_folder
+from vehicle.budget import Budget
 from vehicle.errors import KiangError
 from vehicle.files import write_file
 from vehicle.pilot import StoredPilot
+from vehicle.run_folder import run_folder
 
 METRICS_VERSION = 1
 MOST_CHECKPOINTS, MOST_CHECKPOINT_BYTES = 20, 200 * 2**20

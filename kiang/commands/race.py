@@ -41,7 +41,7 @@ def command(
     from kiang.scoring.lineup import line_up
     from kiang.scoring.tables import race_table
     from kiang.worlds import WorldRequest
-    from vehicle.budget import progress_bar
+    from vehicle.progress import progress_bar
 
     if video:
         check_output(video, VIDEOS)

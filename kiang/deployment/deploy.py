@@ -17,9 +17,9 @@ from kiang.deployment.on_car.releases import Release
 from kiang.deployment.shipment import Shipment, paired_keys
 from kiang.deployment.wheels import SYSTEMS, WheelCache
 from parts.link.keys import KEY_FILE
-from vehicle.budget import progress_bar
 from vehicle.config import CarConfig, parse_config
 from vehicle.errors import KiangError
+from vehicle.progress import progress_bar
 from vehicle.settings import dotted
 
 _MACHINES = ("aarch64", "x86_64")

@@ -15,10 +15,10 @@ from kiang.deployment.connection import Connection
 from kiang.deployment.deploy import car_config
 from kiang.deployment.on_car import wire
 from kiang.deployment.on_car.installer import CONFIG_FILE
-from vehicle.budget import progress_bar
 from vehicle.config import CarConfig
 from vehicle.errors import KiangError
 from vehicle.files import write_file
+from vehicle.progress import progress_bar
 
 _LEDGER, _VERSION = ".pulled.json", 1
 _COARSEST_CLOCK_NS = 2 * 10**9  # FAT's

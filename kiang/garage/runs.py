@@ -13,9 +13,9 @@ from kiang.console import say
 from kiang.garage import workspace
 from kiang.garage.api import command_line
 from kiang.signals import INTERRUPTED_STATUS
-from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 from vehicle.files import write_file
+from vehicle.run_folder import run_folder
 from vehicle.settings import Settings
 
 _NOTE, _OUTPUT = "garage.json", "output.txt"

@@ -10,8 +10,8 @@ from kiang.garage import workspace
 from kiang.garage.api import FieldError, Named, answer, command_line
 from kiang.garage.runs import Runs, pilot_of
 from kiang.garage.training_form import Method, TrainingForm, choices, settings_of
-from vehicle.budget import run_folder
 from vehicle.errors import KiangError
+from vehicle.run_folder import run_folder
 
 _CURVES = ("return", "failures", "speed")
 _MOST_POINTS = 300

@@ -7,8 +7,8 @@ import numpy as np
 
 from kiang.scoring.witness import Lap
 from sim_bridge.tracks.track import Track
-from vehicle.budget import progress_bar
 from vehicle.car import Car
+from vehicle.progress import progress_bar
 from vehicle.racing_line import RacingLine, racing_line
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from controllers.baseline import RandomPilot
 from controllers.learning.run_files import checkpoints
 from kiang.pilots import load_pilot, pilot_path
-from vehicle.budget import run_folder
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
+from vehicle.run_folder import run_folder
 
 RANDOM = "random"
 MOST_PILOTS = 64

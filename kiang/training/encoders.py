@@ -16,9 +16,9 @@ from srl.encoder import Encoder
 from srl.frames import FrameSource, recorded_frames
 from srl.recipe import ADAPTING, PLAIN, RECORDED, WILD, EncoderRecipe
 from srl.training import train_encoder
-from vehicle.budget import run_folder, unfinished
 from vehicle.bundle import read_bundle
 from vehicle.errors import KiangError
+from vehicle.run_folder import run_folder, unfinished
 from vehicle.view import View
 
 

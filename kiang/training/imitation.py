@@ -25,8 +25,8 @@ from parts.recordings.reader import open_recording
 from parts.recordings.recording import Recording
 from srl.encoder import Encoder
 from srl.export import load_weights
-from vehicle.budget import run_folder, unfinished
 from vehicle.errors import KiangError
+from vehicle.run_folder import run_folder, unfinished
 from vehicle.world import STEERING
 
 _METHODS: dict[str, type[Method]] = {"clone": Clone, "classifier": Classifier}

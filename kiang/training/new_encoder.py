@@ -20,11 +20,12 @@ from kiang.training.recipes import PilotRecipe
 from parts.recordings.writer import Moment, TubWriter
 from srl.encoder import Encoder
 from vehicle.activity import doing
-from vehicle.budget import progress_bar, run_folder
 from vehicle.episodes import EpisodeRules
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept
+from vehicle.progress import progress_bar
 from vehicle.rollout import rollout
+from vehicle.run_folder import run_folder
 from vehicle.safety import Mode
 from vehicle.world import Observation, World
 

@@ -13,10 +13,10 @@ from sim_bridge.link.judge import Judge
 from sim_bridge.link.streams import LinkStreams
 from sim_bridge.link.world import LinkedCar
 from srl.encoder import Encoder
-from vehicle.budget import run_folder
 from vehicle.episodes import Reward
 from vehicle.errors import KiangError
 from vehicle.files import write_file
+from vehicle.run_folder import run_folder
 
 
 def check_teachable(recipe: Recipe, encoder: Encoder | None) -> None:

@@ -9,7 +9,7 @@ from kiang.training.pilots import make_pilot
 from kiang.training.presets import WILD_DRIVING
 from kiang.training.recipes import PilotRecipe
 from srl.recipe import WILD
-from vehicle.budget import run_folder
+from vehicle.run_folder import run_folder
 
 POLICY_STEPS = 1_000_000
 POLICY = (

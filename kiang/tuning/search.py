@@ -25,8 +25,9 @@ from kiang.tuning.study import Study
 from kiang.tuning.subjects import Subject
 from kiang.tuning.trial import Outcome, Task
 from kiang.tuning.workers import LocalCores, RayCluster, Workers
-from vehicle.budget import progress_bar, run_folder, unfinished
 from vehicle.errors import KiangError
+from vehicle.progress import progress_bar
+from vehicle.run_folder import run_folder, unfinished
 from vehicle.settings import dotted
 
 _ATTEMPTS = 3

@@ -23,9 +23,9 @@ from kiang.training.job import Job, Trained
 from kiang.training.recipes import chosen_recipe
 from kiang.worlds import WorldRequest, is_built_in, open_world, world_kind
 from sim_bridge.rewards import ProgressReward
-from vehicle.budget import unfinished
 from vehicle.episodes import EpisodeRules, Transition
 from vehicle.errors import KiangError
+from vehicle.run_folder import unfinished
 
 Report = Callable[[float], None]
 """Takes the score so far, and raises if the trial is not worth finishing."""

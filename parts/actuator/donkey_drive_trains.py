@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from parts.actuator.pca9685 import FULLY_OFF, FULLY_ON, Chip
 from parts.actuator.wheels import Wheels
-from vehicle.errors import KiangError
+from vehicle.errors import KiangError, missing_extra
 
 if TYPE_CHECKING:
     from vehicle.config import CarConfig
@@ -25,9 +25,7 @@ def import_donkeycar() -> Any:
         import donkeycar.parts.pins
         import donkeycar.parts.robohat
     except ModuleNotFoundError as error:
-        raise KiangError(
-            'this drive train needs the [donkeycar] extra: run pip install ".[donkeycar]" in the Kiang checkout'
-        ) from error
+        raise missing_extra("this drive train", "donkeycar") from error
     return donkeycar.parts
 
 

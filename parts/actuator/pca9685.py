@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from vehicle.errors import KiangError
+from vehicle.errors import KiangError, missing_extra
 
 FULLY_OFF, FULLY_ON = 0, 4096
 NO_ANSWER = "no PCA9685 answers at"
@@ -20,9 +20,7 @@ def import_driver() -> tuple[Any, Any]:
         import adafruit_pca9685
         import board
     except ModuleNotFoundError as error:
-        raise KiangError(
-            f'the car needs the [pi] extra ({error.name} is missing): run pip install ".[pi]" in the Kiang checkout'
-        ) from error
+        raise missing_extra(f"{error.name} is missing, so the car", "pi") from error
     except (NotImplementedError, RuntimeError) as error:
         raise KiangError(f"Adafruit Blinka does not support this computer: {error}") from error
     return board, adafruit_pca9685

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import TypeVar
 
-from vehicle.budget import progress_bar
+from vehicle.progress import progress_bar
 
 _Item = TypeVar("_Item")
 

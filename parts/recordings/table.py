@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from vehicle.budget import progress_bar
 from vehicle.errors import KiangError
+from vehicle.progress import progress_bar
 
 _SEPARATORS = "\t;|,"  # the comma comes last because it may be the decimal mark
 _SAMPLED_LINES, _SAMPLED_CHARACTERS = 50, 2**18

@@ -13,8 +13,8 @@ from controllers.learning.experience import check_trainable
 from kiang.training.recipes import preset
 from parts.recordings.reader import open_recording
 from tests.training import training, wait_until
-from vehicle.budget import run_folder
 from vehicle.errors import KiangError
+from vehicle.run_folder import run_folder
 from vehicle.world import Observation, WorldInfo
 
 

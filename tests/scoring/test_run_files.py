@@ -11,7 +11,8 @@ from controllers.learning.run_files import (
 )
 from kiang import KiangError, load_pilot
 from kiang.training.job import Job
-from vehicle.budget import Budget, run_folder
+from vehicle.budget import Budget
+from vehicle.run_folder import run_folder
 
 
 def log(out, step):
