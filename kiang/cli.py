@@ -64,6 +64,8 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except KiangError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(f"this needs more memory than there is; ask for less. {error}") from error
         except BrokenPipeError:
             raise
         except OSError as error:

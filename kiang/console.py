@@ -2,12 +2,13 @@
 
 import json
 import math
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
+
+from vehicle.files import at_home
 
 
 class _UsersPath(click.ParamType):
@@ -18,7 +19,7 @@ class _UsersPath(click.ParamType):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         if not str(value).strip():
             self.fail("the name is empty", param, ctx)
-        return Path(os.path.expanduser(value))  # noqa: PTH111 - pathlib's fails on a name such as ~draft.csv
+        return at_home(value)
 
 
 class Choice(click.Choice):

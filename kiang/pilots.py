@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from kiang.registry import CONTROLLERS, SHIPPED, shipped_pilots
 from vehicle.bundle import Bundle, read_bundle
 from vehicle.errors import KiangError
+from vehicle.files import at_home
 from vehicle.pilot import Pilot, kind_of
 from vehicle.settings import nearest
 
@@ -28,7 +29,7 @@ SHIPPED_ENCODER = SHIPPED / "pretrained.pilot"
 def pilot_path(name: str | Path) -> Path:
     """The file of a shipped pilot, or else `name` itself."""
     shipped = shipped_pilots()
-    path = shipped.get(str(name).lower(), Path(name))
+    path = shipped.get(str(name).lower(), at_home(name))
     if not path.exists() and not path.suffix and path.name == str(name):
         raise KiangError(f"there is no pilot or file called {name}; {nearest(path.name, shipped)}")
     return path

@@ -11,7 +11,7 @@ from kiang.console import say
 from kiang.registry import WORLDS, WorldKind
 from sim_bridge.openers import simulator_options
 from vehicle.errors import KiangError
-from vehicle.settings import nearest
+from vehicle.settings import closest
 from vehicle.world import World
 from vehicle.world_request import WorldRequest
 
@@ -26,7 +26,23 @@ def world_kind(name: str) -> WorldKind:
     for kind in WORLDS.values():
         if re.fullmatch(kind.pattern, name, re.IGNORECASE):
             return kind
-    raise KiangError(f"there is no world called {name}; {nearest(name, WORLDS)}")
+    raise KiangError(f"there is no world called {name}; {_nearest_world(name)}")
+
+
+def _nearest_world(name: str) -> str:
+    """Its kind may be misspelt, or be left off a track."""
+    from sim_bridge.tracks.catalogue import track_path
+    from sim_bridge.tracks.layouts import NAMED_LOOPS
+
+    if name.lower() in NAMED_LOOPS or track_path(name).is_file():
+        return f"did you mean sim:{name}?"
+    kind, colon, rest = name.partition(":")
+    close = closest(kind, (known.partition(":")[0] for known in WORLDS))
+    if close is None:
+        return f"choose from {', '.join(WORLDS)}"
+    whole = f"{close}{colon}{rest}"
+    fits = any(re.fullmatch(known.pattern, whole, re.IGNORECASE) for known in WORLDS.values())
+    return f"did you mean {whole if fits else next(known for known in WORLDS if known.startswith(close))}?"
 
 
 def is_built_in(name: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from vehicle.errors import KiangError
+from vehicle.files import at_home
 from vehicle.images import ImageTooLarge, decode_image
 from vehicle.world import Observation, WorldInfo
 
@@ -75,7 +76,7 @@ class Program:
     """A simulator that we started, and so must end."""
 
     def __init__(self, path: Path, arguments: Sequence[str] = ()) -> None:
-        path = path.expanduser().absolute()
+        path = at_home(path).absolute()
         self._path = next(path.glob("Contents/MacOS/*"), path)  # on macOS, people name the .app folder
         try:
             # In its own session, so that Ctrl-C leaves it running while training saves.

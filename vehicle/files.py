@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def at_home(name: str | Path) -> Path:
+    """With a leading `~` expanded. pathlib's own method raises on a name such as ~draft.csv."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the same suffix. When the block ends cleanly it is synced and renamed to `path`."""

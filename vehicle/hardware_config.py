@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from vehicle.camera import SensorCrop
-from vehicle.settings import Settings
+from vehicle.settings import Settings, nearest
 
 
 def _header_pins(**numbers: int) -> dict[str, str]:
@@ -75,7 +75,7 @@ class DriveTrainConfig(Settings):
     def _is_known(cls, kind: str) -> str:
         kinds = {name.lower(): name for name in ("pca9685", *DONKEY_DRIVE_TRAINS)}
         if kind.lower() not in kinds:
-            raise ValueError(f"choose from {', '.join(kinds.values())}")
+            raise ValueError(nearest(kind, kinds.values()))
         return kinds[kind.lower()]
 
     @model_validator(mode="after")

@@ -71,11 +71,11 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message about a name that is not among `choices`."""
     names = sorted(choices)
-    close = _closest(word, names)
+    close = closest(word, names)
     return f"did you mean {close}?" if close else f"choose from {', '.join(names)}"
 
 
-def _closest(word: str, choices: Iterable[str]) -> str | None:
+def closest(word: str, choices: Iterable[str]) -> str | None:
     names = {name.lower(): name for name in choices}
     return next((names[close] for close in difflib.get_close_matches(word.lower(), names, n=1)), None)
 
@@ -88,7 +88,7 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     reason = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "literal_error" and isinstance(given, str):
         owners = [owner for known, owner in _settings(model) if known == path]
-        if close := _closest(given, (word for owner in owners for word in _words(owner, path[-1]))):
+        if close := closest(given, (word for owner in owners for word in _words(owner, path[-1]))):
             reason += f"; did you mean {close}?"
     elif problem["type"] == "model_type" and name:
         reason = f"it is a group of settings, which holds {', '.join(_names_in(model, path))}"
@@ -101,11 +101,11 @@ def _nearest_setting(model: type[BaseModel], path: tuple[str, ...]) -> str:
     """A name may be misspelt, in the wrong group, or both."""
     word, beside = path[-1], _names_in(model, path[:-1])
     everywhere = [known for known, _ in _settings(model)]
-    close = _closest(word, {known[-1] for known in everywhere})
+    close = closest(word, {known[-1] for known in everywhere})
     if close is None or close in beside:
         return nearest(word, beside)
     places = dict.fromkeys(".".join(known) for known in everywhere if known[-1] == close)
-    also_here = [] if close == word else [_closest(word, beside)]
+    also_here = [] if close == word else [closest(word, beside)]
     return f"did you mean {' or '.join(filter(None, [*also_here, *places]))}?"
 
 

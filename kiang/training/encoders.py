@@ -16,7 +16,6 @@ from srl.encoder import Encoder
 from srl.frames import FrameSource, recorded_frames
 from srl.recipe import ADAPTING, PLAIN, RECORDED, WILD, EncoderRecipe
 from srl.training import train_encoder
-from vehicle.bundle import read_bundle
 from vehicle.errors import KiangError
 from vehicle.run_folder import run_folder, unfinished
 from vehicle.view import View
@@ -33,8 +32,6 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
     recipe = _recipe(recordings, world, start).overridden(job.overrides)
     if start and recipe.shape != start.shape:
         raise KiangError(f"--from {job.start} fixes the encoder's kind, view and sizes; leave those options out")
-    if _is_pilot(job.out):
-        raise KiangError(f"--out {job.out} is a pilot, whose policy an encoder would destroy; choose another name")
     budget, view = job.begin("Encoder", recipe.steps), recipe.shape.view
 
     sources: list[FrameSource] = []
@@ -76,10 +73,3 @@ def _recipe(recordings: Sequence[Recording], world: str | None, start: Encoder |
 
 def _fitted(recordings: Sequence[Recording], view: View, drive: int, number: int) -> np.ndarray:
     return view.fit(recordings[drive].frame(number), recordings[drive].camera)
-
-
-def _is_pilot(path: Path) -> bool:
-    try:
-        return read_bundle(path, "pilot") is not None
-    except KiangError:
-        return False

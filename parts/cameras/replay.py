@@ -1,7 +1,6 @@
 """A recording played as if it were the camera, to try the whole car on a stand."""
 
 import time
-from pathlib import Path
 
 from parts.cameras.feed import Frame, Frames
 from parts.recordings.reader import open_recording
@@ -11,7 +10,7 @@ from vehicle.view import View
 
 
 def replayed_recording(config: CameraConfig) -> Recording:
-    return open_recording(Path(config.recording or "").expanduser())
+    return open_recording(config.recording or "")
 
 
 def replayed_frames(config: CameraConfig) -> Frames:

@@ -10,6 +10,7 @@ from parts.recordings.recording import Entry, Listing, Recording
 from parts.recordings.tub_format import MANIFEST, is_tub_v2
 from parts.recordings.udacity import LOG_NAME, list_udacity_log
 from vehicle.errors import KiangError
+from vehicle.files import at_home
 
 _ARCHIVES = (".zip", ".gz", ".tgz", ".tar", ".xz", ".bz2", ".7z")
 _KINDS = "a Donkeycar tub, a Udacity recording or a folder of images"
@@ -35,7 +36,7 @@ def open_recording(path: Path | str) -> Recording:
 
 def read_recording(path: Path | str, with_deleted: bool = False) -> Recording:
     """A recording to inspect, which may have no frames. `with_deleted` treats deleted records like the rest."""
-    path = Path(path).expanduser()
+    path = at_home(path)
     if path.name in (MANIFEST, "meta.json") and path.is_file():
         path = path.parent
     return Recording(path, _list_file(path) if path.is_file() else _list_folder(path, with_deleted))

@@ -1,7 +1,6 @@
 """Which tracks a name stands for."""
 
 import functools
-import os
 from pathlib import Path
 from typing import get_args
 
@@ -11,6 +10,7 @@ from sim_bridge.tracks.files import read_track_file
 from sim_bridge.tracks.layouts import NAMED_LOOPS, loop, new_road, random_loop
 from sim_bridge.tracks.track import Track
 from vehicle.errors import KiangError
+from vehicle.files import at_home
 from vehicle.path import segment_lengths
 from vehicle.settings import nearest
 from vehicle.world import Purpose
@@ -47,7 +47,7 @@ def saved_tracks() -> dict[str, Path]:
 def track_path(name: str) -> Path:
     """The file of a saved track, or else `name` itself."""
     saved = {known.lower(): path for known, path in saved_tracks().items()}
-    return saved.get(name.lower(), Path(os.path.expanduser(name)))  # noqa: PTH111 - pathlib's fails on ~draft.csv
+    return saved.get(name.lower(), at_home(name))
 
 
 def find_track(name: str) -> Track:

@@ -106,4 +106,4 @@ def test_an_encoder_never_replaces_a_pilot(stripes, tmp_path):
     pilot = tmp_path / "my.pilot"
     pilot.write_bytes(SHIPPED_ENCODER.read_bytes())
     result = CliRunner().invoke(main, ["train", "encoder", "--from", pilot, "--data", stripes, "--out", pilot])
-    assert "is a pilot" in result.output and pilot.read_bytes() == SHIPPED_ENCODER.read_bytes()
+    assert "would be lost" in result.output and pilot.read_bytes() == SHIPPED_ENCODER.read_bytes()

@@ -80,7 +80,7 @@ def test_a_file_saved_by_notepad_loads_and_updates(path):
         ("[throttle]\nforward = 500", "neutral and forward must both be set"),
         ("[throttle]\nneutral = 370\nforward = 500\nreverse = 400", "in the order"),
         ("[drive_train]\nkind = 'vesc'", "must hold VESC_SERIAL_PORT"),
-        ("[drive_train]\nkind = 'servo'", "choose from pca9685"),
+        ("[drive_train]\nkind = 'pca9658'", "did you mean pca9685"),
         ("[camera]\nsource = 'replay'", "needs recording"),
         ("version = 2\n[future]", "newer Kiang"),
         ("[steering]\ntrim = 0,1", "line 2"),
