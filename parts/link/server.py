@@ -10,6 +10,7 @@ from zmq.utils import z85
 
 from parts.link.keys import Keys
 from parts.link.protocol import MAX_REQUEST_BYTES
+from parts.link.turnstile import LOOPBACK, Turnstile
 from vehicle.errors import KiangError
 
 _POLL_MS = 50
@@ -29,13 +30,12 @@ class LinkServer:
         socket = self._socket = self._context.socket(zmq.REP)
         socket.curve_server, socket.curve_secretkey = True, secret.encode()
         socket.maxmsgsize, socket.rcvhwm, socket.sndhwm = MAX_REQUEST_BYTES, 2, 2
-        socket.tcp_keepalive, socket.ipv6 = 1, ":" in host
         try:
-            socket.bind(f"tcp://[{host}]:{port}" if socket.ipv6 else f"tcp://{host}:{port}")
-        except zmq.ZMQError as error:
+            self._turnstile = Turnstile(host, port, socket.bind_to_random_port(f"tcp://{LOOPBACK}"))
+        except OSError as error:
             self._context.destroy(0)
-            raise KiangError(f"link:// cannot listen on {host}:{port}: {error}; change link.listen") from error
-        self.port = int(socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
+            raise KiangError(f"link:// cannot listen on {host}:{port}: {error.strerror}; change link.listen") from error
+        self.port = self._turnstile.port
 
     def update(self) -> None:
         with self._serving:
@@ -45,7 +45,9 @@ class LinkServer:
                     self._judge_client()
                 if self._socket in ready:
                     with suppress(zmq.Again):  # the socket drops what is no request
-                        self._socket.send(self._answer(self._socket.recv_multipart(zmq.DONTWAIT)))
+                        frames = self._socket.recv_multipart(zmq.DONTWAIT, copy=False)
+                        self._turnstile.renew(frames[0].get(zmq.SRCFD))
+                        self._socket.send(self._answer([frame.bytes for frame in frames]))
 
     def run_threaded(self) -> None:
         pass
@@ -55,6 +57,7 @@ class LinkServer:
         with self._serving:
             self._socket.close(_LINGER_MS)
             self._context.destroy(0)
+            self._turnstile.close()
 
     def _judge_client(self) -> None:
         """By the file as it is now, so that a key is added or withdrawn with no restart."""

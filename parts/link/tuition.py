@@ -38,6 +38,8 @@ class _Session:
     weights: int = 0
     seated: bool = False
     learning: bool = True
+    refusal: str | None = None
+    """Why the laptop's latest request was turned down, if it was."""
 
 
 class Tuition:
@@ -61,8 +63,8 @@ class Tuition:
         self._now = float(seen.time[0])
         if session := self._session:
             self._attend(session, seen, percept, decision.mode, np.array([[steering, throttle]], np.float32))
-            with self._ticked:
-                self._ticked.notify()
+        with self._ticked:
+            self._ticked.notify()
         if session and session.student.plain_actor.exploring:
             self._controls.readings[PILOT_NAME] = "exploring"
         elif self._now - self._turned_away_at < SILENT_SECONDS:
@@ -76,7 +78,8 @@ class Tuition:
         lost = learning and not self._in_touch(session)
         student.throttle_cap = controls.safety.throttle_cap
         student.plain_actor.exploring = learning and not lost and mode is Mode.PILOT
-        controls.warn("link", "the laptop is out of reach, so the pilot has stopped exploring" if lost else None)
+        cause = session.refusal or "the laptop is out of reach"
+        controls.warn("link", f"the pilot has stopped exploring: {cause}" if lost else None)
         if learning:
             student.note(seen, percept, applied, mode, controls.safety)
         stranded = lost and not controls.safety.armed and student.log.undelivered > 0
@@ -92,7 +95,7 @@ class Tuition:
             self._log.save(self._log_file)
 
     def answer(self, frames: list[bytes]) -> bytes:
-        """No request, however wrong, may end the drive."""
+        """No request, however wrong, may end the drive or be answered out of turn."""
         try:
             text, weights = frames
             reply = self._answer(Request.model_validate_json(text[:MAX_JSON_BYTES]), weights)
@@ -101,6 +104,8 @@ class Tuition:
         except Exception as error:
             cause = "does not understand the request" if isinstance(error, ValidationError) else f"failed: {error!r}"
             reply = Message({"end": f"the car {cause}; deploy this release of Kiang to it"}, {})
+        if "weights" not in reply.header:  # one that carries moments has waited already
+            self._await_turn()
         return reply.packed()
 
     def _answer(self, request: Request, weights: bytes) -> Message:
@@ -119,12 +124,16 @@ class Tuition:
         if not session.learning:
             raise KiangError(_ENDED)
         student = session.student
-        if not student.log.continues(request.terms.run, request.received):
-            raise KiangError("the car does not have the moments that were asked for")
-        if request.weights > session.weights:
-            student.plain_actor.take(weights)
-            session.weights = request.weights
-        session.heard_at = self._now
+        try:
+            if not student.log.continues(request.terms.run, request.received):
+                raise KiangError("the car does not have the moments that were asked for")
+            if request.weights > session.weights:
+                student.plain_actor.take(weights)
+                session.weights = request.weights
+        except KiangError as error:
+            session.refusal = str(error)
+            raise
+        session.heard_at, session.refusal = self._now, None
         if request.stage != "learning":
             self._finish(session, request.stage == "finished")
             raise KiangError(_ENDED)
@@ -152,7 +161,7 @@ class Tuition:
         return {"state": "driving" if safety.armed and safety.mode is Mode.PILOT else "waiting"}
 
     def _in_touch(self, session: _Session) -> bool:
-        return session.learning and self._now - session.heard_at < SILENT_SECONDS
+        return session.learning and not session.refusal and self._now - session.heard_at < SILENT_SECONDS
 
     def _armed_car(self) -> bool:
         """Nothing slow is loaded, and no pilot is changed, under a car that may be moving."""

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from socket import create_connection
 
 import numpy as np
 import pytest
@@ -15,9 +16,11 @@ from controllers.learning.messages import Message
 from controllers.learning.plain_actor import PlainActor, flattened
 from kiang.link import add_link
 from kiang.worlds import WorldRequest, open_world
+from parts.link import tuition
 from parts.link.keys import KEY_FILE, Keys, laptop_keys, own_keys, trust
 from parts.link.protocol import MAX_REQUEST_BYTES, Request
 from parts.link.tuition import Tuition
+from parts.link.turnstile import MOST_CONNECTIONS
 from sim_bridge.link.connection import Connection
 from tests.fake_laptop import ENCODER, SHAPE, FakeLaptop, steady_weights
 from tests.training import wait_until
@@ -78,6 +81,45 @@ def test_an_oversized_request_is_cut_off_unread(car, laptop):
     assert laptop.ask(FLAT_OUT).header["state"] == "waiting"
 
 
+def paired_socket(context, car):
+    mine, socket = own_keys(laptop_keys()), context.socket(zmq.DEALER)
+    socket.linger, socket.rcvtimeo, socket.reconnect_ivl = 0, 60_000, -1
+    socket.curve_secretkey, socket.curve_publickey = mine.secret.encode(), mine.public.encode()
+    socket.curve_serverkey = mine.trusted[0].encode()
+    socket.connect(f"tcp://127.0.0.1:{car.port}")
+    return socket
+
+
+def test_a_request_of_many_small_frames_is_cut_off_too(car, laptop):
+    with zmq.Context() as context, paired_socket(context, car) as socket:
+        with socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as events:
+            socket.send_multipart([b"", *[bytes(MAX_REQUEST_BYTES // 100)] * 200])
+            assert events.poll(60_000)
+        assert not socket.poll(0)
+    assert laptop.ask(FLAT_OUT).header["state"] == "waiting"
+
+
+def test_requests_are_answered_at_the_cars_pace_however_fast_they_come(car, monkeypatch):
+    monkeypatch.setattr(tuition, "_LONGEST_WAIT_SECONDS", 600)
+    with zmq.Context() as context, paired_socket(context, car) as socket:
+        for request in (b"{}", b"nonsense", b"{}"):
+            socket.send_multipart([b"", request, b""])
+        for _ in range(2):
+            socket.recv_multipart()
+            assert not socket.poll(100)
+            wait_until(lambda: car.step().any() or socket.poll(300))
+        socket.recv_multipart()
+
+
+def test_a_connection_carries_any_number_of_whole_requests_and_only_so_many_are_let_in(car, resources):
+    with zmq.Context() as context, paired_socket(context, car) as socket:
+        for _ in range(3):
+            socket.send_multipart([b"", b"{}", bytes(MAX_REQUEST_BYTES // 2)])
+            assert "world" in Message.unpacked(socket.recv_multipart()[1]).header
+        crowd = [resources(create_connection(("127.0.0.1", car.port), 60)) for _ in range(MOST_CONNECTIONS)]
+        assert [bool(each.recv(1)) for each in crowd] == [True] * (MOST_CONNECTIONS - 1) + [False]
+
+
 def test_the_pilot_of_an_armed_car_is_not_replaced(car, laptop):
     car.safety.arm(None)
     deployed = car.controls.seat.next
@@ -115,9 +157,11 @@ def test_bad_weights_are_refused_and_the_last_good_ones_drive_on(car, laptop, fl
     laptop.ask(steady_weights(steering=0.2, log_std=QUIET))
     car.safety.arm(None)
     assert says in laptop.ask(flat).header["end"]
-    assert car.step(2)[:, 0] == pytest.approx(np.tanh(0.2))
+    assert car.step(20)[:, 0] == pytest.approx(np.tanh(0.2))
+    (warning,) = car.controls.status()["warnings"]
+    assert says in warning and "out of reach" not in warning
     laptop.ask(steady_weights(steering=-0.2, log_std=QUIET))
-    assert car.step(1)[0, 0] == pytest.approx(np.tanh(-0.2))
+    assert car.step(1)[0, 0] == pytest.approx(np.tanh(-0.2)) and not car.controls.status()["warnings"]
 
 
 @given(st.integers(0, 1000), st.floats(-100, 100), st.floats(-1e3, 1e3))
