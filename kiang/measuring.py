@@ -18,6 +18,7 @@ from kiang.console import say
 from parts.actuator.loan import borrow_car
 from parts.cameras.feed import CameraFeed
 from parts.recordings.recording import Recording
+from parts.recordings.tub_format import Manifest
 from vehicle.camera import Camera
 from vehicle.car import Car
 from vehicle.config import CarConfig
@@ -81,6 +82,12 @@ def known_camera(config: CarConfig, camera: Camera | None) -> Camera | None:
     """A [lens] that is only partly filled in would have its gaps taken for measurements."""
     stated = config.lens.model_fields_set
     return camera if not stated or stated >= _GIVES_SCALE else None
+
+
+def is_of_a_physical_car(recording: Recording) -> bool | None:
+    """None if it does not say: Donkeycar writes the same tub in its simulator as on a car."""
+    origin = Manifest.read(recording.path).origin(recording.path)
+    return origin.physical if origin else None
 
 
 def recorded_camera(config: CarConfig, recording: Recording, log: DriveLog) -> Camera | None:

@@ -74,10 +74,10 @@ class Explorer(LearnedPilot):
         if placed := int(observation.first.sum()):
             capped = self._rng.random(placed) < self._recipe.capped_share
             self._caps[observation.first] = np.where(capped, self._rng.uniform(_LOWEST_CAP, 1, placed), 1)
-        self._commands = commands = self.drive(observation, percept, applied)
-        commands[:, THROTTLE] = np.clip(
-            commands[:, THROTTLE], -self.throttle_cap, np.minimum(self._caps, self.throttle_cap)
-        )
+        own = self.drive(observation, percept, self._translation.from_car(applied))
+        own[:, THROTTLE] = np.minimum(own[:, THROTTLE], self._caps)
+        self._commands = commands = self._translation.onto_car(own)
+        commands[:, THROTTLE] = commands[:, THROTTLE].clip(-self.throttle_cap, self.throttle_cap)
         return commands
 
     def choose(self, inputs: np.ndarray) -> np.ndarray:

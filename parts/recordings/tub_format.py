@@ -49,6 +49,8 @@ class Origin(Settings):
     rate_hz: float = Field(gt=0)
     camera: Camera | None
     sensor_crop: SensorCrop
+    physical: bool | None = None
+    """Whether the car was a real one. Early tubs do not say."""
 
 
 class Contents(BaseModel):

@@ -53,7 +53,9 @@ class TubWriter:
 
     def __init__(self, folder: Path, world: WorldInfo) -> None:
         self.folder = folder
-        origin = Origin(rate_hz=world.rate_hz, camera=world.camera, sensor_crop=world.sensor_crop)
+        origin = Origin(
+            rate_hz=world.rate_hz, camera=world.camera, sensor_crop=world.sensor_crop, physical=world.physical
+        )
         metadata = {tub.ORIGIN_KEY: origin.model_dump()}
         if not folder.exists():
             with new_folder(folder) as temporary:
@@ -140,6 +142,8 @@ def _check_ours(folder: Path, origin: Origin) -> None:
         problem = "has a damaged manifest (`kiang tub repair` makes a clean copy)"
     elif (stored.camera, stored.sensor_crop) != (origin.camera, origin.sensor_crop):
         problem = "was recorded with another camera or sensor crop"
+    elif stored.physical not in (None, origin.physical):
+        problem = f"was recorded {'on a physical car' if stored.physical else 'in a simulator'}"
     else:
         return
     raise KiangError(f"{folder} {problem}, so it was left alone; record into a new folder")
