@@ -21,7 +21,7 @@ from vehicle.progress import progress_bar
 from vehicle.world import STEERING, THROTTLE, Observation, WorldInfo
 
 FEWEST_FRAMES = 10
-_CHUNK, _CHUNKS_AHEAD, _MOST_READERS = 32, 32, 8
+_CHUNK, _CHUNKS_AHEAD, _MOST_READERS = 32, 16, 8
 _CLOSED_THROTTLE, _AT_REST, _COASTING_SECONDS = 0.02, 0.1, 1.0
 
 Side = Literal["left", "right"]

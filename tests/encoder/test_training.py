@@ -51,6 +51,17 @@ def test_no_held_out_frame_of_any_drive_is_trained_on():
     assert set(next(source.batches).pictures[:, 0, 0, 0]) == {*range(88), *range(100, 144)}
 
 
+def test_a_recording_far_larger_than_memory_is_read_only_where_it_is_drawn():
+    reads = []
+
+    def read(drive, number):
+        reads.append(number)
+        return np.zeros((32, 64, 3), np.uint8)
+
+    source = recorded_frames([2_000_000], read, batch=32, seed=0)
+    assert len(next(source.batches).pictures) == 32 and len(reads) == 32 + len(source.validation.pictures) < 1100
+
+
 def test_mirroring_turns_the_labels_with_the_picture():
     frames = next(simulated_frames("sim", "oval", View(), 8, seed=0, rehearse=False).batches)
     spoilt, clean = Augmentation(mirror=1).apply(frames, np.random.default_rng(0))

@@ -102,14 +102,19 @@ def test_the_end_of_each_drive_is_held_out_and_parking_is_left_out():
     assert demonstrations.held_out.tolist() == [*range(160, 200), *range(280, 300)]
 
 
-def test_pictures_are_not_kept_in_memory(tmp_path):
-    def peak(frames):
-        tracemalloc.start()
-        shown(tmp_path, drive(frames), settings=["viewpoints.most=1"])
-        try:
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+def test_a_long_recording_is_kept_on_disk_and_gives_the_same_examples(tmp_path, monkeypatch):
+    def examples():
+        numbered = drive(3000, frame=lambda number: flat(number % 251))
+        demonstrations = shown(tmp_path, numbered, drive(50), settings=["viewpoints.most=1"])
+        return demonstrations.sample(np.arange(0, 3050, 13), np.random.default_rng(0)).inputs
 
-    assert peak(1300) - peak(300) < 1000 * 500  # a frame's readings are 12,800 bytes
+    from_memory = examples()
+    monkeypatch.setattr("controllers.imitation.disk_array.MOST_IN_MEMORY", 2**20)
+    tracemalloc.start()
+    try:
+        from_disk, peak = examples(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(from_disk, from_memory) and len(np.unique(from_disk)) > 100
+    assert peak < 3000 * 12_800 * 0.6  # the bytes of each frame's readings
     assert list(tmp_path.iterdir()) == []

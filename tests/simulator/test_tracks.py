@@ -64,12 +64,23 @@ def test_a_car_that_finishes_an_open_track_starts_it_again():
     assert world.observe().first[0]
 
 
-def test_a_long_circuit_takes_memory_by_its_length_not_its_area():
+def test_a_long_circuit_takes_memory_by_its_length_not_its_area_or_its_company():
     angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
-    atlas = Atlas(1)
+    atlas = Atlas(500)
     atlas.put(0, Track.through(800 * np.column_stack([np.cos(angles), np.sin(angles)]), np.full(400, 1.0), True))
     assert atlas.track(0).length == pytest.approx(5026, abs=2)
     assert atlas.points.nbytes + atlas.tiles.nbytes + atlas.cells.nbytes < 12e6
+
+
+def test_tracks_of_any_size_can_replace_each_other_in_an_atlas():
+    atlas, rng = Atlas(3), np.random.default_rng(0)
+    for number in range(24):
+        atlas.put(rng.integers(3), loop_of_set("drive", number))
+    for slot, sheet in enumerate(atlas.sheets):
+        (alone := Atlas(1)).put(0, atlas.track(slot))
+        for table, first in (("points", "first_point"), ("tiles", "first_tile"), ("cells", "first_cell")):
+            rows = getattr(alone, table)
+            assert np.array_equal(getattr(atlas, table)[sheet[first] :][: len(rows)], rows)
 
 
 def test_a_misspelt_track_is_corrected():
