@@ -13,7 +13,7 @@ from aiohttp import web
 from pydantic import Field
 
 from kiang.garage import workspace
-from kiang.garage.api import FieldError, Named, answer, blaming, command_line, listed, read_form
+from kiang.garage.api import FieldError, Named, answer, blaming, command_line, explained, listed, read_form
 from kiang.prediction import predictions
 from parts.agent_view import UNFAMILIAR, decoded
 from parts.operators.live_view import jpeg
@@ -82,21 +82,27 @@ def mark_range(marking: Marking) -> dict[str, Any]:
 
 
 async def predict(request: web.Request) -> web.StreamResponse:
-    """Lines of JSON, each with the next frames' results. It ends early if the page stops reading."""
+    """Lines of JSON, each with the next frames' results or a problem. It ends early if the page stops reading."""
     asked = await read_form(request, Predicting)
     with blaming("pilot"):
         recording = await asyncio.to_thread(_recording, asked.name)
         pilot = await asyncio.to_thread(workspace.pilot, asked.pilot)
-        batches = _batches(pilot, recording)
-        batch = await asyncio.to_thread(next, batches, None)
     response = web.StreamResponse(headers=HEADERS)
     await response.prepare(request)
-    command = command_line("predict", asked.pilot, recording.path)
+    lines = _lines(pilot, recording, command_line("predict", asked.pilot, recording.path))
     with suppress(ConnectionError):
-        while batch:
-            await response.write(json.dumps({"rows": batch, "command": command}).encode() + b"\n")
-            batch = await asyncio.to_thread(next, batches, None)
+        while line := await asyncio.to_thread(next, lines, None):
+            await response.write(json.dumps(line).encode() + b"\n")
     return response
+
+
+def _lines(pilot: Pilot, recording: Recording, command: str) -> Iterator[dict[str, Any]]:
+    try:
+        with blaming("pilot"):
+            for rows in _batches(pilot, recording):
+                yield {"rows": rows, "command": command}
+    except FieldError as error:  # it is too late for a status
+        yield {"problem": explained(error)}
 
 
 def _batches(pilot: Pilot, recording: Recording) -> Iterator[list[Any]]:

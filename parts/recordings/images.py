@@ -24,9 +24,12 @@ def file_name(reference: str) -> str:
 
 def read_image(path: Path) -> np.ndarray:
     """RGB bytes [height, width, 3]."""
-    image = decode_image(path.read_bytes())
+    try:
+        image = decode_image(path.read_bytes())
+    except FileNotFoundError:
+        image = None
     if image is None:
-        raise KiangError(f"{path} cannot be decoded; it has changed since the recording was opened")
+        raise KiangError(f"{path} has gone or been damaged since the recording was opened; open it again")
     return image
 
 

@@ -197,6 +197,16 @@ def test_a_tub_is_scrubbed_and_a_range_deleted_and_restored(visit, garage):
     assert not page.locator("img[src=x]").count()
 
 
+def test_a_frame_that_vanishes_during_a_prediction_is_named(visit, garage):
+    tub = write_tub(garage.folder / "tub", 30)
+    page = visit("recordings")
+    assert shows(page, "#strange img")
+    last = kiang.open_recording(tub).names[-1]
+    (tub / "images" / last).unlink()
+    page.locator("#predictor").select_option("pid")
+    assert complains(page, "pilot", last) and not page.locator("#predicting").inner_text()
+
+
 def test_pilots_are_scored_compared_and_downloaded(visit, garage):
     (garage.folder / "broken.pilot").write_text("not a zip")
     write_model(garage.folder / "models/donkey.tflite")

@@ -1,6 +1,6 @@
 // The Recordings page.
 
-import { address, attempt, get, oneAtATime, post, reporting, request } from "./api.js";
+import { Refusal, address, attempt, get, oneAtATime, post, reporting, request } from "./api.js";
 import { chart, line } from "./charts.js";
 import { $, element, fill, write } from "./dom.js";
 import { Feeds } from "./feeds.js";
@@ -166,18 +166,25 @@ async function predict() {
   const response = await request("/api/recording/predict", { method: "POST", body: JSON.stringify({ name, pilot }), signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unread = "";
+  let refusal = { field: "pilot", message: "the prediction broke off; the garage's terminal says why" };
   for (let piece; !(piece = await reader.read().catch(() => ({ done: true }))).done && !signal.aborted; ) {
     const lines = (unread + piece.value).split("\n");
     unread = lines.pop();
     const before = predicted.length;
-    for (const { rows, command } of lines.map((text) => JSON.parse(text))) {
-      predicted.push(...rows);
-      showCommand(page, command);
+    for (const { rows, command, problem } of lines.map((text) => JSON.parse(text))) {
+      if (problem) refusal = problem;
+      else {
+        predicted.push(...rows);
+        showCommand(page, command);
+      }
     }
-    write("predicting", predicted.length < tub.seconds.length ? `${Math.floor((100 * predicted.length) / tub.seconds.length)}% read` : "");
+    write("predicting", `${Math.floor((100 * predicted.length) / tub.seconds.length)}% read`);
     showCharts();
     if (before <= at() && at() < predicted.length) showFrame();
   }
+  if (signal.aborted) return;
+  write("predicting", "");
+  if (predicted.length < tub.seconds.length) throw new Refusal(refusal);
 }
 
 function showEmpty(title, text) {
