@@ -10,4 +10,6 @@ class WorldEnded(Exception):
 
 
 def missing_extra(needer: str, extra: str) -> KiangError:
-    return KiangError(f'{needer} needs the [{extra}] extra: run pip install ".[{extra}]" in the Kiang checkout')
+    return KiangError(
+        f'{needer} needs the [{extra}] extra: install Kiang again with it, as in pip install ".[{extra}]"'
+    )
