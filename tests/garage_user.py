@@ -15,9 +15,9 @@ LAPTOP, PHONE = {"width": 1366, "height": 800}, {"width": 390, "height": 760}
 
 
 class Garage:
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.folder = folder
-        command = [sys.executable, "-P", "-m", "kiang", "garage", "--port", "0", "--workspace", str(folder)]
+        command = [python, "-P", "-m", "kiang", "garage", "--port", "0", "--workspace", str(folder)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.link = re.search(r"http://\S+", self.process.stdout.readline())[0]
 
