@@ -13,6 +13,7 @@ from kiang.registry import WORLDS, shipped_pilots
 from kiang.signals import KILLING_SIGNALS, ended_by_signals
 from kiang.signs_of_life import signs_of_life
 from vehicle.errors import KiangError, missing_extra
+from vehicle.files import final_name
 
 _EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "numba", "gymnasium", "onnx", "onnxscript", "tensorboard", "matplotlib"], "train"),
@@ -53,6 +54,9 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        for argument in args:  # printing such a name fails, and OpenCV crashes on it
+            if argument.encode(errors="replace").decode() != argument:
+                raise click.UsageError(f"{click.format_filename(argument)} is not UTF-8; if it is a file, rename it")
         try:
             return super().resolve_command(ctx, args)
         except click.NoSuchCommand as error:  # click knows only of commands that are loaded
@@ -69,7 +73,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            message = f"{final_name(str(error.filename))}: {error.strerror}" if error.filename else str(error)
             raise click.ClickException(message) from error
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from kiang.python_settings import Unknown, read_settings
@@ -72,6 +73,9 @@ def import_myconfig(path: Path) -> Imported:
     if path.stat().st_size == 0:
         raise KiangError(f"{path} is empty, so it holds no calibration; copy it from the car again")
     source = DonkeyConfig(path)
+    # A stock myconfig.py is all comments. Any other file that sets nothing would bring in a default calibration.
+    if not (source.own.keys() - set(ascii_uppercase) or path.match("*config*.py")):
+        raise KiangError(f"{path} holds no Donkeycar settings; name the car's myconfig.py")
     tables = _drive_train(source) | _camera(source) | _driving(source)
     config = CarConfig.parse(tables, f"the settings imported from {path}")
     notes = []

@@ -34,6 +34,7 @@ def check_trained_output(path: Path, kind: str) -> None:
 def check_writable(path: Path) -> None:
     """Makes its folder, and tries a file there."""
     try:
+        str(path).encode()
         if path.is_dir():
             raise KiangError(f"{path} is a folder; name the file to write")
         if blocking := next((parent for parent in path.parents if parent.is_file()), None):
@@ -42,3 +43,5 @@ def check_writable(path: Path) -> None:
         tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.trial").close()
     except OSError as error:
         raise KiangError(f"cannot write {path}: {error.strerror}") from None
+    except UnicodeEncodeError:
+        raise KiangError(f"cannot write {str(path)!a}, whose name is not UTF-8; choose another") from None

@@ -1,5 +1,6 @@
 """Loads the pilot that a file or a built-in name stands for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -8,7 +9,7 @@ from vehicle.bundle import Bundle, read_bundle
 from vehicle.errors import KiangError
 from vehicle.files import at_home
 from vehicle.pilot import Pilot, kind_of
-from vehicle.settings import nearest
+from vehicle.settings import closest, nearest
 
 KINDS = {
     "learned": "controllers.learned_pilot:LearnedPilot",
@@ -26,12 +27,15 @@ FOREIGN_FORMATS = {
 SHIPPED_ENCODER = SHIPPED / "pretrained.pilot"
 
 
-def pilot_path(name: str | Path) -> Path:
-    """The file of a shipped pilot, or else `name` itself."""
+def pilot_path(name: str | Path, also: Sequence[str] = ()) -> Path:
+    """The file of a shipped pilot, or else `name` itself. `also` are other names that the user may have meant."""
     shipped = shipped_pilots()
     path = shipped.get(str(name).lower(), at_home(name))
     if not path.exists() and not path.suffix and path.name == str(name):
-        raise KiangError(f"there is no pilot or file called {name}; {nearest(path.name, shipped)}")
+        own = {file.stem: file.name for file in Path().glob("[!.]*.pilot")}
+        close = closest(path.name, [*own, *shipped])
+        hint = f"did you mean {own.get(close, close)}?" if close else nearest(path.name, [*shipped, *also])
+        raise KiangError(f"there is no pilot or file called {name}; {hint}")
     return path
 
 

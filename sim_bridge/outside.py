@@ -22,6 +22,14 @@ MAX_MESSAGE_BYTES = 32_000_000
 _EXIT_SECONDS = 3.0
 
 
+class Oversize(KiangError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"the simulator sent a message of over {MAX_MESSAGE_BYTES // 10**6} MB, which is the limit; "
+            "check that the right program is on that port"
+        )
+
+
 class Garbage(KiangError):
     def __init__(self, what: str, sample: object) -> None:
         super().__init__(f"the simulator sent {what}: {sample!r:.80}; check that the right program is on that port")

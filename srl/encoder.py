@@ -11,7 +11,7 @@ from srl.graph import Graph
 from vehicle.bundle import Bundle, read_bundle
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept, Pilot
-from vehicle.settings import Settings, Widths
+from vehicle.settings import Settings, Widths, check_weights
 from vehicle.view import View
 from vehicle.world import WorldInfo
 
@@ -32,6 +32,8 @@ class EncoderShape(Settings):
     def _can_be_built(self) -> Self:
         if min(self.view.width, self.view.height) < 2 ** len(self.channels) + 2:
             raise ValueError(f"the view is too small to be halved by {len(self.channels)} convolutions")
+        features = self.channels[-1] * self.view.width * self.view.height // 4 ** len(self.channels)
+        check_weights(2 * features * self.hidden)
         return self
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from vehicle.errors import KiangError
 from vehicle.files import replacing
+from vehicle.settings import nearest_file
 
 MAX_BYTES, MAX_MANIFEST_BYTES = 256 * 2**20, 32 * 2**20
 VERSIONS = {"pilot": 1, "encoder": 1}
@@ -34,7 +35,7 @@ def read_bundle(path: Path, *kinds: str) -> Bundle:
     """Read a file of one of `kinds`, the first of which is what errors call it."""
     wanted = kinds[0]
     if not path.is_file():
-        raise KiangError(f"there is no {wanted} file at {path}" + ", which is a folder" * path.is_dir())
+        raise KiangError(f"there is no {wanted} file at {path}{nearest_file(path)}")
     try:
         graphs = _unzip(path)
         manifest = json.loads(graphs.pop(_MANIFEST))

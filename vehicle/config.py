@@ -13,7 +13,7 @@ from vehicle.car import Car
 from vehicle.driving_config import DrivingConfig
 from vehicle.errors import KiangError
 from vehicle.hardware_config import PULSE_RANGE_US, CameraConfig, DriveTrainConfig, SteeringConfig, ThrottleConfig
-from vehicle.settings import Settings
+from vehicle.settings import Settings, nearest_file
 
 DEFAULT_PATH = Path("car.toml")
 VERSION = 1
@@ -98,7 +98,7 @@ def load_config(path: Path | None = None) -> CarConfig:
         return CarConfig()
     path = path or DEFAULT_PATH
     if not path.exists():
-        raise KiangError(f"there is no {path}; write one with `kiang init --out {path}`")
+        raise KiangError(f"there is no {path}" + (nearest_file(path) or f"; write one with `kiang init --out {path}`"))
     return parse_config(read_config_text(path), path)
 
 

@@ -1,6 +1,7 @@
 """Writing a file so that an interruption leaves the earlier one whole."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
         sync_folder(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def final_name(name: str) -> str:
+    """For an error about a temporary file or folder: the name that it was to take."""
+    return re.sub(rf"\.([^/\\]+)\.{os.getpid()}\.tmp", r"\1", name)
 
 
 def write_file(path: Path, content: str | bytes, mode: int = 0o666) -> None:

@@ -2,16 +2,33 @@
 
 import difflib
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from vehicle.errors import KiangError
 
+MOST_WEIGHTS = 40_000_000
+"""In one network. More might not fit in a pilot file."""
 _MOST_PROBLEMS = 5
 
-Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)]
+
+def check_weights(count: int) -> None:
+    if count > MOST_WEIGHTS:
+        raise ValueError(f"that makes {count:,} weights, and the limit is {MOST_WEIGHTS:,}")
+
+
+def _within_limit(widths: tuple[int, ...]) -> tuple[int, ...]:
+    check_weights(sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths)))
+    return widths
+
+
+Widths = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8), AfterValidator(_within_limit)
+]
 """The sizes of a network's layers."""
 
 
@@ -39,8 +56,10 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            problems = [_explain(cls, problem) for problem in error.errors()[:_MOST_PROBLEMS]]
-            others = error.error_count() - len(problems)
+            # A list whose items are refused is also reported as too short.
+            found = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
+            problems = [_explain(cls, problem) for problem in found[:_MOST_PROBLEMS]]
+            others = len(found) - len(problems)
             raise KiangError(f"{source}: {'; '.join(problems)}" + f"; and {others} more" * (others > 0)) from None
 
     def overridden(self, assignments: Iterable[str], option: str = "--set") -> Self:
@@ -73,6 +92,15 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     close = closest(word, names)
     return f"did you mean {close}?" if close else f"choose from {', '.join(names)}"
+
+
+def nearest_file(path: Path) -> str:
+    """The end of an error message about a name that is no file, or nothing if there is nothing to add."""
+    if path.is_dir():
+        return ", which is a folder"
+    names = [other.name for other in path.parent.glob("[!.]*") if other.name != path.name]
+    close = difflib.get_close_matches(path.name, names, n=1, cutoff=0.8)
+    return f"; did you mean {path.with_name(close[0])}?" if close else ""
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -183,6 +183,8 @@ def dynamics(
 
 def _config_so_far(path: Path) -> "CarConfig":
     """A file that is not there yet is made when there is something to save."""
+    from kiang.outputs import check_writable
     from vehicle.config import CarConfig, load_config
 
+    check_writable(path)
     return load_config(path) if path.exists() else CarConfig()

@@ -8,8 +8,6 @@ from typing import Any
 import click
 
 from kiang.console import config_option, json_option, pilots_option, report
-from kiang.registry import shipped_pilots
-from vehicle.errors import KiangError
 
 
 @click.command("deploy")
@@ -40,12 +38,12 @@ def command(
     from kiang.deployment.deploy import deploy, roll_back
     from kiang.deployment.directions import ask_directions
     from kiang.deployment.shipment import own_config
-    from kiang.pilots import pilot_path
+    from kiang.pilots import FOREIGN_FORMATS, pilot_path, read_pilot
 
     config = None if rollback else own_config(path)
     for pilot in pilots:  # before anyone is asked for a password
-        if pilot.lower() not in shipped_pilots() and not pilot_path(pilot).exists():
-            raise KiangError(f"there is no pilot file at {pilot}")
+        if not ((file := pilot_path(pilot)).is_file() and file.suffix.lower() in FOREIGN_FORMATS):
+            read_pilot(file)
     with connect(destination) as car:
         result = roll_back(car, dry_run) if rollback else deploy(car, config, pilots, removed, dry_run)
         if not dry_run:

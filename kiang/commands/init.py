@@ -1,5 +1,6 @@
 """`kiang init`: write a car's config."""
 
+import itertools
 import textwrap
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from vehicle.errors import KiangError
 def command(myconfig: Path | None, out: Path, force: bool, as_json: bool) -> None:
     """Write a commented car.toml, afresh or from a Donkeycar's settings."""
     from kiang.donkey_import import Imported, import_myconfig
+    from kiang.outputs import check_writable
     from vehicle.config import DEFAULT_PATH, CarConfig
     from vehicle.config_file import write_config
     from vehicle.files import write_file
@@ -28,8 +30,10 @@ def command(myconfig: Path | None, out: Path, force: bool, as_json: bool) -> Non
         myconfig /= "myconfig.py"
     imported = import_myconfig(myconfig) if myconfig else Imported(CarConfig(), [], [])
     config = imported.config
+    check_writable(out)
     if out.exists():
-        write_file(out.with_name(out.name + ".old"), out.read_bytes())
+        backups = (out.with_name(f"{out.name}.old{number or ''}") for number in itertools.count())
+        write_file(next(backup for backup in backups if not backup.exists()), out.read_bytes())
     write_config(out, config)
 
     lines = [f"Wrote {out}" + (f" from {myconfig}." if myconfig else ".")]

@@ -50,7 +50,7 @@ def _sources(name: str) -> list[tuple[Path, str | Path]]:
         kept, wanted = _kept(folder), int(re.sub("[,_]", "", at_step[2]))
         step = min(kept, key=lambda step: abs(step - wanted))
         return [_numbered(folder, step, kept[step])]
-    return [(_without_suffix(path), name)]
+    return [(_without_suffix(path), pilot_path(name, also=[RANDOM]))]
 
 
 def _kept(folder: Path) -> dict[int, Path]:

@@ -9,6 +9,7 @@ import numpy as np
 from kiang import __version__
 from kiang.pilots import pilot_path
 from kiang.training.job import Job, Trained, is_wild, short_name, with_rehearsal
+from kiang.worlds import is_built_in
 from parts.recordings.reader import open_recording
 from parts.recordings.recording import Recording
 from sim_bridge.tracks.catalogue import RANDOM_LOOPS
@@ -39,11 +40,10 @@ def make_encoder(job: Job, data: Sequence[Path] = (), world: str | None = None) 
         fitted = functools.partial(_fitted, recordings, view)
         sources.append(recorded_frames(list(map(len, recordings)), fitted, recipe.batch_size, job.seed))
     if world:
-        from sim_bridge.builtin.conditions import CONDITIONS
         from sim_bridge.builtin.snapshots import simulated_frames
 
         kind, _, track = world.partition(":")
-        if kind.lower() not in CONDITIONS:
+        if not is_built_in(world):
             raise KiangError(f"record {world} first, with `kiang drive --record DIR`, and pass that as --data")
         sources.append(
             simulated_frames(kind.lower(), track or RANDOM_LOOPS, view, recipe.batch_size, job.seed, start is not None)

@@ -26,6 +26,7 @@ from sim_bridge.rewards import ProgressReward
 from vehicle.episodes import EpisodeRules, Transition
 from vehicle.errors import KiangError
 from vehicle.run_folder import unfinished
+from vehicle.settings import nearest_file
 
 Report = Callable[[float], None]
 """Takes the score so far, and raises if the trial is not worth finishing."""
@@ -200,6 +201,8 @@ def subject_of(kind: str, **given: Any) -> Subject:
         raise KiangError("a search needs many runs; tune in the simulator, which car.toml makes like your car")
     if bool(subject.data) != (family is Imitator):
         raise KiangError("give --data for a clone or a classifier, and for nothing else")
+    if missing := [path for path in subject.data if not path.exists()]:
+        raise KiangError(f"--data {missing[0]} does not exist{nearest_file(missing[0])}")
     if family is Controller and (subject.observe or subject.encoder or subject.steps):
         raise KiangError("--observe, --encoder and --steps are for learners; for the camera, use --set lane=camera")
     return subject

@@ -11,6 +11,7 @@ from parts.recordings.tub_format import MANIFEST, is_tub_v2
 from parts.recordings.udacity import LOG_NAME, list_udacity_log
 from vehicle.errors import KiangError
 from vehicle.files import at_home
+from vehicle.settings import nearest_file
 
 _ARCHIVES = (".zip", ".gz", ".tgz", ".tar", ".xz", ".bz2", ".7z")
 _KINDS = "a Donkeycar tub, a Udacity recording or a folder of images"
@@ -59,7 +60,7 @@ def _list_file(path: Path) -> Listing:
 
 def _list_folder(folder: Path, with_deleted: bool) -> Listing:
     if not folder.is_dir():
-        raise KiangError(f"{folder} does not exist; name {_KINDS}")
+        raise KiangError(f"{folder} does not exist" + (nearest_file(folder) or f"; name {_KINDS}"))
     if is_tub_v2(folder):
         return tubs.list_tub_v2(folder, with_deleted)
     if tubs.is_tub_v1(folder):

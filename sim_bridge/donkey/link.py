@@ -8,7 +8,7 @@ from collections import deque
 
 from sim_bridge.donkey.settings import DonkeySettings
 from sim_bridge.donkey.wire import Message, from_simulator, to_simulator
-from sim_bridge.outside import MAX_MESSAGE_BYTES, Garbage, Program, picture
+from sim_bridge.outside import MAX_MESSAGE_BYTES, Oversize, Program, picture
 from vehicle.errors import KiangError
 
 _LAUNCH_SECONDS = 60.0
@@ -137,7 +137,7 @@ class Link:
             messages = (from_simulator(bytes(line)) for line in lines if line.strip())
             self._unread.extend(message for message in messages if "msg_type" in message)
         if len(self._tail) > MAX_MESSAGE_BYTES:
-            raise Garbage("a message without an end", bytes(self._tail[:80]))
+            raise Oversize
 
     def _lost(self) -> Disconnected:
         return Disconnected(f"{self.name} closed the connection; start it again")

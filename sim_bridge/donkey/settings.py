@@ -9,7 +9,7 @@ from sim_bridge.donkey.wire import DEFAULT_SCENE, PORT, RAW_PER_METRE, SCENE_OF_
 from vehicle.errors import KiangError
 from vehicle.settings import Settings, nearest
 
-_ADDRESS = re.compile(r"(?i)donkey://(\[[^]]+\]|[^:/\s]*)(?::(\d{1,5}(?:,\d{1,5})*))?(?:/([^/{}]*)/?)?")
+_ADDRESS = re.compile(r"(?i)donkey://(\[[^]]+\]|[^][:/\s]*)(?::(\d{1,5}(?:,\d{1,5})*))?(?:/([^/{}]*)/?)?")
 _MOST_SIMULATORS = 64
 
 Byte = Annotated[int, Field(ge=0, le=255)]

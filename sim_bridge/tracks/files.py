@@ -8,6 +8,7 @@ import numpy as np
 
 from parts.recordings.table import parse_number, read_rows, stands_for_number
 from vehicle.errors import KiangError
+from vehicle.settings import nearest_file
 
 MAX_POINTS = 200_000
 MAX_FILE_BYTES = 32_000_000
@@ -44,7 +45,7 @@ class _Refusal(Exception):
 
 def read_track_file(path: Path) -> TrackFile:
     if not path.is_file():
-        raise KiangError(f"there is no track file at {path}" + ", which is a folder" * path.is_dir())
+        raise KiangError(f"there is no track file at {path}{nearest_file(path)}")
     with path.open("rb") as file:
         is_array = file.read(len(_NUMPY_MAGIC)) == _NUMPY_MAGIC
     try:

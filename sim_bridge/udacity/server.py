@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from aiohttp import WSMsgType, web
+from aiohttp import WSCloseCode, WSMsgType, web
 
 from sim_bridge.outside import MAX_MESSAGE_BYTES
 from sim_bridge.udacity.wire import MANUAL
@@ -23,6 +23,7 @@ class Event(NamedTuple):
     connection: web.WebSocketResponse
     text: str
     arrived: float
+    oversize: bool = False
 
 
 class Server:
@@ -87,10 +88,11 @@ class Server:
         try:
             async for message in connection:
                 text = message.data if message.type is WSMsgType.TEXT else f"  {message.data!r:.80}"
+                oversize = getattr(message.data, "code", None) == WSCloseCode.MESSAGE_TOO_BIG
                 if text == "2":
                     await _send(connection, "3")
                 elif connection is self.newest and not _OF_NO_INTEREST.match(text):
-                    self._offer(event := Event(connection, text, time.monotonic()))
+                    self._offer(event := Event(connection, text, time.monotonic(), oversize))
                     prompting.cancel()
                     prompting = asyncio.create_task(self._keep_alive(event))
         finally:

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from parts.recordings.udacity import CAMERA, MPH
-from sim_bridge.outside import Program, batch, checked, picture
+from sim_bridge.outside import Oversize, Program, batch, checked, picture
 from sim_bridge.udacity import wire
 from sim_bridge.udacity.route import Route
 from sim_bridge.udacity.server import Event, Server
@@ -26,7 +26,7 @@ from vehicle.world import Observation, World, WorldInfo
 MAX_CTE = 5.0
 """Metres. The whole car is then off a road 8 m wide."""
 
-_ADDRESS = re.compile(r"(?i)udacity(?:://(\[[^]]+\]|[^:/\s]*)(?::(\d{1,5}))?/?)?")
+_ADDRESS = re.compile(r"(?i)udacity(?:://(\[[^]]+\]|[^][:/\s]*)(?::(\d{1,5}))?/?)?")
 # Wheelbase, lock, bias and the camera mode's speed cap are the simulator's. Power and grip are rough: they give
 # about the published 95 mph on the straight, and 50 mph round the tightest bend (some 20 m) of the lake's waypoints.
 _CAR = Car(
@@ -178,6 +178,8 @@ class UdacityWorld(World):
                 self._program.check()
             if not (event := self._server.receive(min(left, 0.5))):
                 continue
+            if event.oversize:
+                raise Oversize
             if telemetry := wire.read_telemetry(event.text):
                 return event, telemetry
             self._server.answer(event, wire.MANUAL)

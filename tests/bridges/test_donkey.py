@@ -19,8 +19,10 @@ from kiang.worlds import WorldRequest, open_world
 from sim_bridge.donkey.odometry import Fix, Odometer
 from sim_bridge.donkey.settings import Address
 from sim_bridge.donkey.wire import from_simulator
+from sim_bridge.outside import MAX_MESSAGE_BYTES
 from tests.hardware.helpers import KIANG
 from tests.mock_simulators import RED_PICTURE, MockDonkey, in_background
+from tests.oversize import image_that_claims
 from tests.pilots import blind_pilot_file
 from tests.rig import LaneKeeper, free_port
 from vehicle.errors import KiangError
@@ -359,6 +361,14 @@ def test_an_absent_simulator_is_an_error():
         open_world(f"donkey://127.0.0.1:{free_port()}", IMPATIENT)
 
 
+def test_an_oversize_message_is_refused(sim, attach):
+    world = attach()
+    step(sim, world)
+    in_background(sim.socket.sendall, bytes(MAX_MESSAGE_BYTES + 1))
+    with pytest.raises(KiangError, match="over 32 MB"):
+        world.observe()
+
+
 def test_a_simulator_that_never_greets_is_an_error(sim):
     with pytest.raises(KiangError, match="sent no greeting"):
         open_world(sim.world, IMPATIENT)
@@ -374,6 +384,7 @@ def test_a_simulator_that_never_greets_is_an_error(sim):
         (lambda sim: sim.socket.sendall(b"[" * 5000 + b"\n"), "not JSON"),
         (lambda sim: sim.socket.sendall(b"[1]\n"), "not a message"),
         (lambda sim: sim.frame(image="bm90IGEgcGljdHVyZQ=="), "image that cannot be decoded"),
+        (lambda sim: sim.frame(image=base64.b64encode(image_that_claims(30_000)).decode()), "limit is 8,192"),
         (lambda sim: sim.frame(image=None), "image that cannot be decoded"),
         (lambda sim: sim.frame(image=""), "image that cannot be decoded"),
         (lambda sim: sim.frame(cte=math.nan), "no usable cte"),

@@ -2,7 +2,7 @@ import math
 import queue
 import socket
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import aiohttp
 import numpy as np
@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kiang.worlds import WorldRequest, open_world
+from sim_bridge.outside import MAX_MESSAGE_BYTES
 from sim_bridge.udacity.wire import MANUAL, MPH, read_telemetry
 from tests.mock_simulators import IMAGE, RED_PICTURE, MockUdacity, in_background
 from tests.rig import free_port
@@ -212,6 +213,15 @@ def test_a_web_page_cannot_pose_as_the_simulator(connect, port):
     with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
         MockUdacity(port, origin="http://page.invalid")
     assert not step(sim, world, camera()).first[0]
+
+
+def test_an_oversize_message_is_refused(connect):
+    sim, world = connect(camera())
+    world.observe()
+    with suppress(ConnectionError):  # it may be cut off while it is being sent
+        sim.say("4" * (MAX_MESSAGE_BYTES + 1))
+    with pytest.raises(KiangError, match="over 32 MB"):
+        world.observe()
 
 
 @pytest.mark.parametrize(
