@@ -1,6 +1,7 @@
 """What every training run keeps, however its experience is gathered: logs, the best pilot, and checkpoints."""
 
 import hashlib
+import operator
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -107,11 +108,11 @@ class Run:
     def finish(self, learner: Learner, to_beat: Mapping[str, Any] | None = None) -> Path:
         """Save everything, and return where the best pilot is. An interrupted run never replaces an earlier result.
 
-        Nor does a pilot that did worse than `to_beat`, the validation of that result.
+        Nor does a pilot that did worse in any way than `to_beat`, the validation of that result.
         """
         best = unfinished(self.out)
-        worse = to_beat and self.best and self._merit(self.best) < self._merit(to_beat)
-        path = run_folder(self.out) / "worse.pilot" if worse else self.out
+        worse = to_beat and self.best and any(map(operator.lt, self._merit(self.best), self._merit(to_beat)))
+        path = run_folder(self.out) / "new.pilot" if worse else self.out
         if not self.budget.interrupted or not self._spare_out:
             LearnedPilot.load(best).save(path)
         self.checkpoint(learner, None if self.budget.interrupted else digest(path.read_bytes()))

@@ -10,7 +10,7 @@ from controllers.learning.run_files import checkpoints
 from kiang.console import say
 from vehicle.budget import Budget, run_folder
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ class Job:
         copies = (run_folder(self.out) / f"earlier-{number}{self.out.suffix}" for number in itertools.count(1))
         copy = next(path for path in copies if not path.exists() or path.read_bytes() == content)
         if not copy.exists():
-            with replacing(copy) as temporary:
-                temporary.write_bytes(content)
+            write_file(copy, content)
             say(f"{self.out}, as it is now, is kept as {copy}.")
 
 

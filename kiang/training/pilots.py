@@ -83,7 +83,7 @@ def make_pilot(
             path = train(apprentice, world, proving_ground, reward, run, on_validation, incumbent)
             interrupted = run.budget.interrupted
             if path != job.out and not interrupted:
-                say(f"{job.out} is unchanged: it did better in the validation episodes than the new pilot.")
+                say(f"{job.out} is unchanged, as the new pilot was slower or crashed more in validation.")
         else:
             path, interrupted = train_in_real_time(lesson, encoder, world, reward, watching)
     return Trained(path, interrupted, LearnedPilot.load(path).made)

@@ -127,8 +127,10 @@ def test_training_in_place_never_leaves_a_worse_pilot(trained, tmp_path):
     assert out.read_bytes() == trained.read_bytes()
     assert LearnedPilot.load(worse).shape.actions.max_throttle == 0.15
 
-    shutil.copy(worse, out)
-    assert make_pilot(Job(out, steps=1000, start=out, overrides=(*BRIEF, "policy.actions.max_throttle=1")), "sim:oval")
+    parked = LearnedPilot.load(out)
+    parked.shape = parked.shape.overridden(["actions.max_throttle=0"])
+    parked.save(out)
+    make_pilot(Job(out, steps=1000, start=out, overrides=(*BRIEF, "policy.actions.max_throttle=1")), "sim:oval")
     assert LearnedPilot.load(out).shape.actions.max_throttle == 1
 
 
