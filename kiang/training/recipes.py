@@ -10,7 +10,7 @@ from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName, Recipe, ReplaySettings
 from controllers.policy_shape import PolicyShape
 from controllers.senses import SenseName
-from controllers.translation import as_translated
+from controllers.translation import as_translated, scale_of
 from kiang.training.job import is_wild
 from kiang.training.presets import ADAPTING, AMONG_TRAFFIC, GOING_ON, ON_THE_CAR, PASSING, preset_settings
 from sim_bridge.rewards import RewardSettings
@@ -64,7 +64,7 @@ def preset(
         recipe = recipe.overridden([*AMONG_TRAFFIC, f"policy.cars_ahead={NEAREST_CARS * (observe == 'lane')}"])
         if (name, learner, observe) == ("fast", "dqn", "lane"):
             recipe = recipe.overridden(PASSING.split())
-    if world and observe == "latent" and world.car.motor_lag > _HEAVY_CAR_LAG:
+    if world and observe == "latent" and world.car.motor_lag > _HEAVY_CAR_LAG and scale_of(Car(), world.car) < 1:
         recipe = recipe.overridden(["policy.speedometer=true"])  # its last few commands say little of its speed
     return _in_seconds(recipe, world) if world and name == "frugal" else recipe
 
