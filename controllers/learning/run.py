@@ -15,8 +15,9 @@ from controllers.learning.learner import Learner
 from controllers.learning.messages import Message, State
 from controllers.learning.run_files import add_metrics, keep_checkpoint, rewind
 from controllers.learning.tally import describe
-from vehicle.budget import Budget, run_folder, unfinished
+from vehicle.budget import Budget
 from vehicle.errors import KiangError
+from vehicle.run_folder import run_folder, unfinished
 
 _CHECKPOINT_SECONDS, _PILOT_SECONDS, _METRICS_SECONDS = 10.0, 2.0, 0.5
 

@@ -16,12 +16,13 @@ from kiang.garage import workspace
 from kiang.garage.api import FieldError, Named, answer, blaming, command_line, explained, listed, read_form
 from kiang.prediction import predictions
 from parts.agent_view import UNFAMILIAR, decoded
-from parts.operators.live_view import jpeg
 from parts.operators.serving import HEADERS
+from parts.pictures import jpeg
 from parts.recordings.deletions import deleted_records, mark_records
 from parts.recordings.reader import read_recording
 from parts.recordings.recording import Recording
 from parts.recordings.tubs import V1, V2
+from srl.encoder import encoder_of
 from vehicle.errors import KiangError
 from vehicle.pilot import Pilot
 from vehicle.world import STEERING, THROTTLE
@@ -108,7 +109,7 @@ def _lines(pilot: Pilot, recording: Recording, command: str) -> Iterator[dict[st
 def _batches(pilot: Pilot, recording: Recording) -> Iterator[list[Any]]:
     """Rows of steering, throttle, and how strange the pilot's encoder finds the frame."""
     period = max(_REPORT_SECONDS, len(recording) / _FRAMES_CHARTED_A_SECOND)  # each has the page chart them all again
-    encoder, rows, due = getattr(pilot, "encoder", None), [], time.monotonic() + _REPORT_SECONDS
+    encoder, rows, due = encoder_of(pilot), [], time.monotonic() + _REPORT_SECONDS
     for command, percept in predictions(pilot, recording):
         rows.append([*command, decoded(encoder, percept).strangeness if encoder and percept else np.nan])
         if time.monotonic() > due:

@@ -18,7 +18,7 @@ from kiang.garage.runs import newest_policy
 from kiang.pilots import load_pilot
 from kiang.racing import Person, Race
 from parts.agent_view import UNFAMILIAR, decoded
-from parts.operators.live_view import jpeg
+from parts.pictures import jpeg
 from parts.recordings.recorder import Recorder
 from srl.encoder import encoder_of
 from vehicle.errors import KiangError

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from controllers.learning.run_files import checkpoints
 from kiang.console import say
-from vehicle.budget import Budget, run_folder
+from vehicle.budget import Budget
 from vehicle.errors import KiangError
 from vehicle.files import write_file
+from vehicle.run_folder import run_folder
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from parts.link.log import MomentLog
 from parts.link.protocol import MAX_JSON_BYTES, Request, Terms, fingerprint
 from parts.link.student import Student
 from parts.operators.controls import Controls
-from srl.encoder import Encoder
+from srl.encoder import Encoder, encoder_of
 from vehicle.errors import KiangError
 from vehicle.pilot import Percept, Pilot
 from vehicle.safety import Decision, Mode
@@ -183,8 +183,8 @@ class Tuition:
     def _pilot_with(self, wanted: str) -> tuple[Pilot, Encoder]:
         for load in (lambda: self._controls.seat.next, *self._controls.pilot_choices.values()):
             with suppress(KiangError, OSError):
-                encoder = getattr(pilot := load(), "encoder", None)
-                if pilot and isinstance(encoder, Encoder) and fingerprint(encoder) == wanted:
+                encoder = encoder_of(pilot := load())
+                if pilot and encoder and fingerprint(encoder) == wanted:
                     return pilot, encoder
         raise KiangError(
             "no pilot on the car has this encoder, and the link carries only an actor's weights; "

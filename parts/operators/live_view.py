@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-import cv2
 import numpy as np
 
-from parts.pictures import shrunk
+from parts.pictures import jpeg, shrunk
 
 _WIDTH = 320
 _JPEG_QUALITY = 75
@@ -42,10 +41,8 @@ class LiveView:
         pictures = self._pictures
         if self._encoded[0] is not pictures:
             shown = [(feed, picture) for feed, picture in enumerate(pictures) if picture is not None]
-            self._encoded = (pictures, [bytes([feed]) + jpeg(shrunk(picture, _WIDTH)) for feed, picture in shown])
+            self._encoded = (
+                pictures,
+                [bytes([feed]) + jpeg(shrunk(picture, _WIDTH), _JPEG_QUALITY) for feed, picture in shown],
+            )
         return self._encoded[1]
-
-
-def jpeg(picture: np.ndarray, quality: int = _JPEG_QUALITY) -> bytes:
-    for_opencv = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", for_opencv, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import cv2
 import numpy as np
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from parts import channels
+from parts.pictures import jpeg
 from parts.recordings import tub_format as tub
 from parts.recordings.recording import MANUAL
 from parts.recordings.staging import new_folder
@@ -109,10 +109,8 @@ class TubWriter:
         # The stamp follows the world's clock, so it is right in a fast simulator and when a Pi sets its date.
         if self._clock_offset is None:
             self._clock_offset = time.time() - moment.capture_time
-        picture = cv2.cvtColor(moment.image, cv2.COLOR_RGB2BGR)
-        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
         return record | {
-            channels.IMAGE: ImageFile(jpeg.tobytes()),
+            channels.IMAGE: ImageFile(jpeg(moment.image, _JPEG_QUALITY)),
             channels.MODE: mode,
             tub.FIRST: bool(moment.first),
             tub.SESSION: self._session,

@@ -4,7 +4,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from benchmarks.measured_pilot import drive
 from calibration.drive_log import log_of
@@ -14,7 +13,6 @@ from calibration.guided_drive import Logbook, Prober
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.experience import Explorer
 from kiang import assemble, load_pilot
-from kiang.cli import main
 from kiang.training.recipes import chosen_recipe
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
@@ -22,6 +20,7 @@ from parts.recordings.reader import open_recording
 from parts.recordings.writer import TubWriter
 from sim_bridge.builtin.simulator import Simulator
 from sim_bridge.builtin.variety import Variety
+from tests.command import run_here
 from tests.fake_car import CALIBRATED
 from tests.tubs import moment
 from vehicle.car import Car
@@ -31,7 +30,7 @@ from vehicle.world import WorldInfo
 
 
 def calibrate(*arguments):
-    return CliRunner().invoke(main, ["calibrate", "dynamics", *map(str, arguments)], catch_exceptions=False)
+    return run_here("calibrate", "dynamics", *arguments)
 
 
 def test_telemetry_gives_back_an_unusual_car():

@@ -14,8 +14,9 @@ from kiang.training.recipes import recipe_for
 from sim_bridge.builtin.simulator import Simulator
 from tests.pilots import untrained_pilot_file
 from tests.training import training, wait_until
-from vehicle.budget import Budget, run_folder, unfinished
+from vehicle.budget import Budget
 from vehicle.errors import KiangError
+from vehicle.run_folder import run_folder, unfinished
 from vehicle.world import WorldInfo
 
 BRIEF = ("validations=1", "validation_episodes=4")

@@ -10,7 +10,7 @@ import pytest
 
 from kiang.signs_of_life import signs_of_life
 from vehicle.activity import doing, under_way
-from vehicle.budget import progress_bar
+from vehicle.progress import progress_bar
 
 SILENCE = 0.02
 
