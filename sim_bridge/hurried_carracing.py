@@ -30,6 +30,7 @@ _GRASS = stock.GRASS_DIM * (np.add.outer(np.arange(-20, 20, 2), 1j * np.arange(-
 class HurriedCarRacing(stock.CarRacing):
     """Points are complex numbers here."""
 
+    surf: Any
     skipping = False
     """While this is set, `step` draws nothing unless the game is over."""
 
@@ -48,7 +49,8 @@ class HurriedCarRacing(stock.CarRacing):
         ending = self.new_lap or self.tile_visited_count == len(self.track) or max(abs(x), abs(y)) > stock.PLAYFIELD
         if self.skipping and not ending:
             return None
-        frame = cv2.resize(self._scene(complex(x, y)), (stock.STATE_W, stock.STATE_H), interpolation=cv2.INTER_AREA)
+        scene = self._scene(complex(x, y))
+        frame: np.ndarray = cv2.resize(scene, (stock.STATE_W, stock.STATE_H), interpolation=cv2.INTER_AREA)
         frame -= np.minimum(frame, _LOST_IN_SHRINKING)
         frame[-_PANEL_ROWS:] = self._instruments()
         return frame

@@ -8,7 +8,6 @@ from types import FrameType
 from typing import Any, Self
 
 from vehicle.progress import progress_bar
-from vehicle.run_folder import run_folder, unfinished  # noqa: F401
 
 
 class Budget:

@@ -81,7 +81,7 @@ class Settings(BaseModel):
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as one, under names such as `sac.batch_size`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat

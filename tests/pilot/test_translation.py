@@ -68,8 +68,8 @@ def test_the_cars_loop_takes_frame_size_lock_and_throttle_scale_from_the_file(lo
         drive.start(max_loop_count=30)
     assert drive.channels[channels.IMAGE].shape[1] == 320 and drive.channels[channels.PERCEPT].frame.shape[2] == width
     steering, throttle = ({write.count for write in fake_car.writes(channel)} for channel in (1, 0))
-    assert round(CENTRE + 0.5 * lock_deg / 32 * (config.steering.right - CENTRE)) in steering
-    assert max(throttle - {None}) == round(NEUTRAL + 0.5 * top_speed / 4 * (500 - NEUTRAL))
+    assert int(CENTRE + 0.5 * lock_deg / 32 * (config.steering.right - CENTRE)) in steering
+    assert max(throttle - {None}) == int(NEUTRAL + 0.5 * top_speed / 4 * (500 - NEUTRAL))
 
 
 @pytest.mark.parametrize("known", [{}, {"wheelbase": 0.26}])

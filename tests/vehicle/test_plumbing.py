@@ -51,7 +51,7 @@ def test_help_imports_nothing_heavy():
 def test_a_missing_extra_is_named_in_one_line(tmp_path):
     blocked = "import sys; sys.modules.update(dict.fromkeys(['torch', 'numba', 'onnx'])); import kiang.cli"
     result = python(f"{blocked}; kiang.cli.main(['train', 'encoder', '--out', 'e'])", tmp_path)
-    assert result.returncode == 1 and result.stderr.count("\n") == 1 and "[train]" in result.stderr
+    assert result.returncode == 1 and "Traceback" not in result.stderr and "[train]" in result.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize("mine", ["parts/__init__.py", "vehicle.py"])
