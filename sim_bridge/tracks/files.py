@@ -1,5 +1,6 @@
 """Reads published tracks: DeepRacer arrays, F1TENTH centre lines, Udacity waypoints and Donkey paths."""
 
+import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,8 @@ _COLUMN_WORDS = {
     "z": {"z"},
     "right": {"right"},
     "left": {"left"},
-    "width": {"width", "w"},
+    "half width": {"half", "halfwidth"},
+    "width": {"width", "widths", "w"},
     "curvature": {"kappa"},
 }
 
@@ -89,6 +91,7 @@ def _read_text(path: Path) -> tuple[np.ndarray, list[str]]:
         if not rows:
             if {"x", "y"} <= set(names := [_column_name(cell) for cell in cells]):
                 header = names[names[0] == "" and cells[0].strip() == "#" :]
+                _check_spelling(cells, names)
             if is_comment or sum(map(stands_for_number, cells)) < (1 if header else 2):
                 continue  # a title, or the header
             wanted = [i for i, name in enumerate(header) if name or values[i : i + 1] != [None]]
@@ -117,6 +120,14 @@ def _column_name(cell: str) -> str:
     return next((name for name, meanings in _COLUMN_WORDS.items() if words & meanings), "")
 
 
+def _check_spelling(cells: list[str], names: list[str]) -> None:
+    """A misspelt width would be passed over, and the lane given a default one."""
+    if not {"width", "half width", "left", "right"} & set(names):
+        for cell in cells:
+            if difflib.get_close_matches("width", re.findall(r"[a-z]+", cell.lower()), cutoff=0.8):
+                raise _Refusal(f"the column {cell.strip()[:40]!r} is unknown; did you mean width?")
+
+
 def _check_count(points: int) -> None:
     if points > MAX_POINTS:
         raise _Refusal(f"it has more than {MAX_POINTS:,} points; thin them out")
@@ -133,6 +144,8 @@ def _by_names(table: np.ndarray, names: list[str]) -> _Lane | None:
         return _Lane(points, column["left"], column["right"])
     if "width" in column:
         return _Lane(points, column["width"] / 2, column["width"] / 2)
+    if "half width" in column:
+        return _Lane(points, column["half width"], column["half width"])
     if "left" in column or "right" in column:
         raise _Refusal("it gives the width on one side only; give both sides, or one `width` column")
     if "curvature" in column:

@@ -36,6 +36,12 @@ def test_other_sites_are_refused(garage, path):
     assert garage.request(path, Origin=garage.link.rstrip("/"))[0] != 403
 
 
+def test_an_oversize_request_is_refused(garage):
+    status, reply = garage.request("/api/track/import", b"", **{"Content-Length": str(2**40)})
+    assert status == 400 and b"over 32 MB" in reply
+    assert garage.request("/api/recording/mark", bytes(32_000_001))[0] == 413
+
+
 def test_nothing_outside_the_workspace_is_read_or_written(garage, tmp_path):
     tub, pilot = write_tub(tmp_path / "tub", 3), shutil.copy(pilot_path("pid"), tmp_path / "far.pilot")
     for name, target in {"linked": tub, "far.pilot": pilot, "tracks": tmp_path, "pilots": tmp_path}.items():

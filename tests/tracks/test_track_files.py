@@ -121,6 +121,7 @@ def test_open_courses_are_told_from_loops(read, content, closed):
         ("x,y\n0,0\n1\n", "line 3 has 1 values"),
         ("x,y\n" + text(X, Y, mark=","), "decimal marks"),
         (text(X, 0.74, Y, mark=","), "not DeepRacer's"),
+        ("x,y,widht\n" + text(X, Y, 3), "did you mean width"),
         ("x_cm,y_cm\n" + text(X, Y), "not in metres"),
         (text(*circle(6000).T), "limit is 10000 m"),
         (text(X, Y, 0.05, 0.05), "0.1 m wide"),
@@ -136,6 +137,11 @@ def test_open_courses_are_told_from_loops(read, content, closed):
 def test_a_bad_file_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(KiangError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize(("heading", "width"), [("half_width", 1.6), ("Widths (m)", 0.8), ("height", 1.2)])
+def test_a_columns_heading_says_what_it_holds(read, heading, width):
+    assert read(f"x,y,{heading}\n" + text(X, Y, 0.8)).widths == pytest.approx(width)
 
 
 @given(st.text('0123456789\n\n,,,;. -e"#xy', max_size=80) | st.lists(st.tuples(*[st.integers(-3, 3)] * 2)))
