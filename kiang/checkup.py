@@ -88,6 +88,11 @@ def _disk(folder: Path) -> str:
 
 
 def _calibration(config: CarConfig) -> str:
+    if config.drive_train.has_servo and not (config.calibrated or {"left", "right"} & config.steering.model_fields_set):
+        raise KiangError(
+            "the car is not calibrated; run `kiang calibrate steering` and `kiang calibrate throttle`, "
+            "or import a calibration with `kiang init --from-donkey myconfig.py`"
+        )
     config.need_calibration()
     return f"neutral is {config.throttle.neutral}" if config.drive_train.has_esc else "none is needed"
 

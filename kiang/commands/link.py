@@ -15,7 +15,7 @@ def command(destination: str, as_json: bool) -> None:
     from kiang.deployment.directions import ask_directions, describe_hotspot, describe_links
 
     with connect(destination) as car:
-        result = ask_directions(car)
+        result = ask_directions(car, patience_seconds=60)
     if result["problem"]:
         say(describe_hotspot(result["hotspot"]))
         raise KiangError(f"the car has no phone page now: {result['problem']}")

@@ -15,8 +15,13 @@ def command(destination: str, out: Path | None, as_json: bool) -> None:
     """Bring a deployed car's recordings, stop logs, car.toml and saved pilots back, if they are new."""
     from kiang.deployment.connection import connect
     from kiang.deployment.pull import pull
+    from vehicle.config import DEFAULT_PATH
 
     with connect(destination) as car:
         result = pull(car, out)
-    text = "Copied {files} files ({megabytes:.1f} MB) to {folder}; {unchanged} were there already."
-    report(result, text.format(**result, megabytes=result["bytes"] / 1e6), as_json)
+    megabytes, config = result["bytes"] / 1e6, Path(result["folder"], DEFAULT_PATH)
+    text = f"Copied {result['files']} files ({megabytes:.1f} MB) to {result['folder']}; "
+    text += f"{result['unchanged']} were there already."
+    if config.exists() and config.resolve() != DEFAULT_PATH.resolve():
+        text += f"\nTo simulate this car, work in that folder, or give --config {config}."
+    report(result, text, as_json)

@@ -17,9 +17,9 @@ from kiang.console import say
 from kiang.deployment.deploy import car_config
 from kiang.deployment.directions import hotspot_of
 from kiang.deployment.on_car.access import ACCESS_FILE, Access
-from kiang.deployment.on_car.first_boot import INSTALLER, ORDER, UNIT
+from kiang.deployment.on_car.first_boot import INSTALLER, ORDER
 from kiang.deployment.on_car.installer import CONFIG_FILE
-from kiang.deployment.on_car.system import resource
+from kiang.deployment.on_car.system import FIRST_BOOT, resource
 from kiang.deployment.packing import installer_zip
 from kiang.deployment.shipment import Shipment, paired_keys
 from kiang.deployment.wheels import SYSTEMS, WheelCache
@@ -44,7 +44,7 @@ def flash(boot: Path, config_text: str | None, pilots: Sequence[str], machine: s
     files = {ACCESS_FILE: access.text(), KEY_FILE: paired_keys(None)}
     files |= {} if config_text is None else {CONFIG_FILE: config_text}
     contents = {f"{digest}.zip": parcel for digest, parcel in shipment.parcels.items()}
-    contents |= {name: resource(f"templates/{name}").encode() for name in ("hook.sh", UNIT)}
+    contents |= {name: resource(f"templates/{name}").encode() for name in ("hook.sh", FIRST_BOOT)}
     contents |= {INSTALLER: installer_zip(), ORDER: json.dumps({"releases": releases, "files": files}).encode()}
     size = _fill(folder, contents)
     with replacing(hooked) as temporary:
@@ -94,7 +94,7 @@ def _hook(boot: Path, line: bytes) -> tuple[Path, bytes]:
 
 def _own_folder(boot: Path) -> Path:
     folder = boot / "kiang"
-    ours = re.compile(rf"\..*|[0-9a-f]{{32}}\.zip|hook\.sh|problem\.txt|{ORDER}|{INSTALLER}|{UNIT}")
+    ours = re.compile(rf"\..*|[0-9a-f]{{32}}\.zip|hook\.sh|problem\.txt|{ORDER}|{INSTALLER}|{FIRST_BOOT}")
     if folder.exists() and not (folder.is_dir() and all(ours.fullmatch(path.name) for path in folder.iterdir())):
         raise KiangError(f"{folder} holds files that `kiang flash` did not write; move it out of the way")
     return folder

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from kiang.deployment.on_car.access import Access
 from kiang.deployment.on_car.agent import RECORDINGS, is_empty_tub
 from kiang.deployment.on_car.releases import Releases
 from parts.actuator import loan
@@ -73,7 +72,6 @@ def _drive(home: Path, attendant: "Attendant") -> None:
         pilot=releases.pilot(name, releases.read(name).pilot),
         record=_new_tub(Path(RECORDINGS)),
         mode=Mode.MANUAL,  # whoever arms a car that has just been switched on must not set it off
-        phone_key=Access.load(home).phone_key,
     )
     run_drive(options, WorldRequest(config=config), equip=attendant.join)
 

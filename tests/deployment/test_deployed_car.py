@@ -70,7 +70,7 @@ def test_a_pilot_is_added_offline_and_rolled_back_and_the_cars_own_files_stay(pi
     result = succeed("deploy", DESTINATION, *pilots, "--config", tmp_path / "other.toml")
     assert result["differences"] == [{"setting": "throttle.neutral", "car": 370, "here": 380}]
     assert (pi.home / "car.toml").read_text() == SETTINGS
-    assert all(line.startswith("systemctl is-active") for line in pi.commands[commands:])
+    assert all(line.startswith(("systemctl is-active", "systemctl show")) for line in pi.commands[commands:])
     assert urlsplit(result["links"][0]).path == urlsplit(pi.link).path
     with FakePhone(result["links"][0]) as phone:
         assert phone.status["pilot"] == name and {"my-pid", "pid", "pretrained"} < set(phone.status["pilots"])
@@ -130,6 +130,27 @@ def test_an_armed_car_is_left_alone(pi):
                 if "the car is armed" in (said := intrude()):
                     break
         assert "the car is armed" in said and pi.wait_until_ready() == link
+
+
+def test_another_user_gets_the_car_only_once_it_has_been_handed_over(pi):
+    unit, login = pi.root / "etc/systemd/system/kiang.service", pi.user_home / ".bashrc"
+    (guests_home := pi.root / "home/guest").mkdir()
+    ours = unit.read_text()
+    login.write_text(f"export LOGNAME=guest HOME={guests_home}\n")
+    try:
+        with FakePhone(pi.link) as phone:
+            drive_off(pi, phone)
+            for command in ("deploy", "link", "pull"):
+                assert "runs as driver, not as guest" in refusal(command, DESTINATION)
+        assert unit.read_text() == ours and not list(guests_home.iterdir()) and pi.wait_until_ready() == pi.link
+        runs = len(pi.systemd.exits)
+        pi.car.wait_for(lambda: "is off" in pi.kiang("service", "disable").communicate()[0], 60)
+        pi.car.wait_for(lambda: len(pi.systemd.exits) > runs, 60)
+        assert "run the service as guest" in succeed("deploy", DESTINATION, "--dry-run")["plan"]
+    finally:
+        login.unlink()
+    unit.write_text(ours.replace("driver", "guest"))  # as if the guest had deployed, and then handed it back
+    assert succeed("deploy", DESTINATION)["links"] and unit.read_text() == ours
 
 
 def test_commands_borrow_the_car_and_hand_it_back(pi, tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ def test_a_dry_run_shows_the_plan_with_the_extras_that_are_needed_and_changes_no
     plan = "\n".join(succeed("deploy", DESTINATION, *options)["plan"])
     assert all(step in plan for step in ("python3-picamera2", "I2C", "[donkeycar,pi,tflite]", "pilot old", "car.toml"))
     assert set(tmp_path.rglob("*")) - set(before) == {stock_pi.state / "commands", tmp_path / "sshd.log"}
-    assert all(line.startswith(("dpkg-query", " ")) for line in stock_pi.commands)
+    assert all(line.startswith(("dpkg-query", " ", "systemctl show")) for line in stock_pi.commands)
 
 
 def test_each_missing_thing_is_named(stock_pi, tmp_path, monkeypatch):

@@ -30,6 +30,7 @@ case "$name $*" in
     shift 3
     exec "$@" ;;
 "systemctl is-active "*) if [ -e "$state/$2.active" ] || [ "$2" = NetworkManager ]; then echo active; else exit 3; fi ;;
+"systemctl show "*) /bin/sed -n 's/^User=//p' "$FAKE_ROOT/etc/systemd/system/$4" 2>/dev/null ;;
 "systemctl "*)
     for unit in "$@"; do
         case "$unit: $*" in

@@ -17,7 +17,7 @@ from kiang.deployment.on_car import wire
 from kiang.deployment.on_car.access import ACCESS_FILE, Access
 from kiang.deployment.on_car.installer import CONFIG_FILE, Installer
 from kiang.deployment.on_car.releases import Release, Releases
-from kiang.deployment.on_car.system import SERVICE, System, first_user, is_on, sudo
+from kiang.deployment.on_car.system import FIRST_BOOT, SERVICE, System, first_user, is_on, refuse_if_anothers, sudo
 from parts.actuator import loan
 from vehicle.errors import KiangError
 
@@ -37,6 +37,8 @@ class Agent:
         self._listed: dict[str, Path] = {}
 
     def facts(self, files: list[str]) -> dict[str, Any]:
+        """Every command begins with this."""
+        refuse_if_anothers(getpass.getuser())
         history = self._releases.history()
         paths = {name: self._home / name for name in files}
         return {
@@ -53,6 +55,9 @@ class Agent:
 
     def service(self) -> dict[str, Any]:
         return {"status": loan.service_status()._asdict(), "lent": loan.is_wanted(), "on": is_on(SERVICE)}
+
+    def installing_from_card(self) -> bool:
+        return is_on(FIRST_BOOT)
 
     def need_idle(self) -> None:
         loan.refuse_if_armed()
@@ -94,8 +99,8 @@ class Agent:
         self._listed = {
             f"{name}/{path.relative_to(folder)}": path for name, folder in folders.items() for path in _files(folder)
         }
-        if (self._home / CONFIG_FILE).exists():
-            self._listed[CONFIG_FILE] = self._home / CONFIG_FILE
+        for pattern in (CONFIG_FILE, "*-dynamics.png"):  # a car has no screen on which to look at the fit
+            self._listed |= {path.name: path for path in self._home.glob(pattern)}
         stats = {name: path.stat() for name, path in self._listed.items()}
         return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from kiang.deployment.on_car.access import ACCESS_FILE, Access
 from kiang.deployment.on_car.installer import Installer
 from kiang.deployment.on_car.releases import Release, Releases
-from kiang.deployment.on_car.system import System, first_user, output_of, sudo
+from kiang.deployment.on_car.system import FIRST_BOOT, System, first_user, output_of, sudo
 from parts.actuator.loan import car_home
 from vehicle.errors import KiangError
 
-ORDER, INSTALLER, UNIT = "order.json", "installer.pyz", "kiang-first-boot.service"
+ORDER, INSTALLER = "order.json", "installer.pyz"
 
 
 def as_root(folder: Path) -> None:
@@ -28,7 +28,7 @@ def as_root(folder: Path) -> None:
     except (KiangError, OSError) as error:
         (folder / "problem.txt").write_text(f"{error}\n", encoding="utf-8")
         raise
-    sudo("systemctl", "disable", UNIT)
+    sudo("systemctl", "disable", FIRST_BOOT)
     shutil.rmtree(folder)  # it holds the car's secrets
 
 

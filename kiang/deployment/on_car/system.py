@@ -16,7 +16,7 @@ from kiang.deployment.on_car.access import Access
 from vehicle.errors import KiangError
 from vehicle.files import replacing
 
-SERVICE = "kiang.service"
+SERVICE, FIRST_BOOT = "kiang.service", "kiang-first-boot.service"
 HOTSPOT_ADDRESS = "10.42.0.1"
 _APT_PACKAGES = ("python3-picamera2", "dnsmasq-base")  # the second hands out the hotspot's addresses
 _GROUPS = {"i2c", "gpio", "video", "render", "input", "dialout"}
@@ -58,6 +58,21 @@ def is_on(unit: str) -> bool:
     return state.strip() in ("active", "activating", "deactivating")
 
 
+def service_user() -> str:
+    """Whom the installed unit runs as. Empty if there is none."""
+    query = ["systemctl", "show", "--property=User", "--value", SERVICE]
+    return subprocess.run(query, capture_output=True, text=True).stdout.strip()
+
+
+def refuse_if_anothers(user: str) -> None:
+    """Only its owner can see whether the car is armed, and `kiang service disable` looks before it stops anything."""
+    if (owner := service_user()) not in ("", user) and is_on(SERVICE):
+        raise KiangError(
+            f"the car runs as {owner}, not as {user}, so it was left alone; log in as {owner}, "
+            f"or have {owner} hand it over with `kiang service disable`"
+        )
+
+
 def first_user() -> tuple[str, Path]:
     """The first user who can log in. The image's own `pi` cannot, until it has been renamed or given a password."""
     passwords = dict(line.split(":")[:2] for line in output_of("getent", "shadow").splitlines())
@@ -80,7 +95,7 @@ class System:
 
     @property
     def is_set_up(self) -> bool:
-        return self._receipt.exists() and self._receipt.read_text() == self._digest()
+        return not self.is_new and self._receipt.read_text() == self._digest()
 
     def plan(self) -> list[str]:
         if self.is_set_up:
@@ -100,6 +115,9 @@ class System:
                 self._sudo(*apt, "install", "--no-install-recommends", *missing)
             except KiangError as error:
                 raise KiangError(f"{error}\nThe car needs the internet for this step, once.") from error
+        refuse_if_anothers(self.user)  # again, as sending and apt may have taken minutes
+        if self.is_new:  # it stays so until the service has been enabled, even if this is cut short
+            self._receipt.unlink(missing_ok=True)
         say("Setting up I2C, the service and the hotspot")
         if shutil.which("raspi-config"):
             self._sudo("raspi-config", "nonint", "do_i2c", "0")
@@ -126,7 +144,8 @@ class System:
 
     @property
     def is_new(self) -> bool:
-        return not self._receipt.exists()
+        """Whether this user has never had the service, or has handed it over since."""
+        return not self._receipt.exists() or service_user() != self.user
 
     def note_done(self) -> None:
         with replacing(self._receipt) as temporary:
