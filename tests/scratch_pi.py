@@ -73,7 +73,7 @@ class ScratchPi(ExitStack):
             "HOME": str(self.user_home),
             "LOGNAME": "driver",
             "FAKE_ROOT": str(self.root),
-            "PATH": f"{self.root}/bin:/usr/bin:/bin",
+            "PATH": f"{self.root}/bin:{self.root}/usr/local/bin:/usr/bin:/bin",
             "PYTHONPATH": f"{self.root}/python:{FAKE_MODULES}",
             "OPENBLAS_NUM_THREADS": "1",
         }

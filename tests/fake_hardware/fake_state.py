@@ -12,6 +12,7 @@ RESTART, AUTO_INCREMENT, SLEEP, FULL = 0x80, 0x20, 0x10, 0x10
 BUS_FAILING, BUS_OFF, ADDRESS, CAMERA_FROZEN, CAMERA_MISSING, CAMERA_UNPACED, DIM, FAILING_WRITES = range(256, 264)
 WRITE = struct.Struct("<diih")  # time, pid, channel, count (-1 for no pulse)
 FRAME = struct.Struct("<dd")  # sensor time, time ready
+GLANCE = struct.Struct("<iii")  # frame periods since the last picture, width, height
 
 
 class State:

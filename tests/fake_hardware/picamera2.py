@@ -2,7 +2,9 @@
 
 import json
 import math
+import socket
 import time
+from contextlib import suppress
 
 import cv2
 import fake_state as fake
@@ -73,6 +75,7 @@ class Picamera2:
         left, top, width, height = np.round(mode["crop_limits"] * scale).astype(int)
         seen = scene[:, top : top + height, left : left + width, _CHANNELS[config["main"]["format"]]]
         self._images = [cv2.resize(np.ascontiguousarray(image), size) for image in seen]
+        self._size, self._channels = size, _CHANNELS[config["main"]["format"]]
         self._period = max(config["controls"]["FrameDurationLimits"][0] / 1e6, 1 / mode["fps"])
         self.free_buffers = config["buffer_count"]
         self.set_controls(config["controls"])
@@ -100,6 +103,7 @@ class Picamera2:
                 raise TimeoutError
             time.sleep(0.005)
             ready = time.monotonic()
+        image = self._look(index - self._delivered) if (self._state.folder / "scene.port").exists() else None
         self._delivered = index
         self.free_buffers -= 1
         light_needed_us = 60_000 if memory[fake.DIM] else 2_000
@@ -111,7 +115,17 @@ class Picamera2:
             "ColourGains": (1.6, 1.8),
         }
         self._state.log_frame(ready - _READOUT_SECONDS)
-        return _Request(self, self._images[index % len(self._images)], metadata)
+        return _Request(self, self._images[index % len(self._images)] if image is None else image, metadata)
+
+    def _look(self, periods):
+        """Ask a test's `LiveScene` what is in front of the car. None if it has just ended."""
+        with suppress(OSError, ValueError):
+            port = int((self._state.folder / "scene.port").read_text())
+            with socket.create_connection(("127.0.0.1", port)) as scene:
+                scene.sendall(fake.GLANCE.pack(periods, *self._size))
+                picture = np.frombuffer(scene.makefile("rb").read(), np.uint8).reshape(*self._size[::-1], 3)
+            return picture[..., self._channels]
+        return None
 
     def cancel_all_and_flush(self):
         self._queued_job = False
