@@ -11,7 +11,6 @@ import argparse
 import itertools
 import os
 import pty
-import shlex
 import shutil
 import subprocess
 import sys
@@ -79,7 +78,7 @@ def measure(arguments: list[str], folder: Path, terminal: bool) -> Cost:
     moments.append(time.perf_counter())
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        sys.exit(f"kiang {shlex.join(arguments)} failed:\n{output.decode(errors='replace')}")
+        raise subprocess.CalledProcessError(process.returncode, command, output.decode(errors="replace"))
     silence = max(later - earlier for earlier, later in itertools.pairwise(moments))
     return Cost(moments[-1] - moments[0], usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, silence)
 
@@ -170,8 +169,11 @@ def _rows(commands: list[str], sizes: tuple[int, int], inputs: Path, both: bool)
 
 
 def _row(command: str, usual: list[str], larger: list[str], inputs: Path, both: bool) -> str:
-    on_terminal = [_in_scratch(arguments, inputs, True) for arguments in (usual, larger)[: 1 + both]]
-    through_pipe = [_in_scratch(arguments, inputs, False) for arguments in (larger, usual)[: 1 + both]]
+    try:
+        on_terminal = [_in_scratch(arguments, inputs, True) for arguments in (usual, larger)[: 1 + both]]
+        through_pipe = [_in_scratch(arguments, inputs, False) for arguments in (larger, usual)[: 1 + both]]
+    except subprocess.CalledProcessError as error:
+        return f"| `{command}` | **Failed**: {' '.join(error.output.splitlines()[-1:])} | | | |"
     small, large = on_terminal[0], through_pipe[0]
     cells = [
         f"`{command}`",
