@@ -54,7 +54,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        for argument in args:  # printing such a name fails, and OpenCV crashes on it
+        for argument in map(str, args):  # printing such a name fails, and OpenCV crashes on it
             if argument.encode(errors="replace").decode() != argument:
                 raise click.UsageError(f"{click.format_filename(argument)} is not UTF-8; if it is a file, rename it")
         try:

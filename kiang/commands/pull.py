@@ -17,6 +17,8 @@ def command(destination: str, out: Path | None, as_json: bool) -> None:
     from kiang.deployment.pull import pull
     from vehicle.config import DEFAULT_PATH
 
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # before anyone is asked for a password
     with connect(destination) as car:
         result = pull(car, out)
     megabytes, config = result["bytes"] / 1e6, Path(result["folder"], DEFAULT_PATH)
