@@ -17,8 +17,8 @@ def command(destination: str, out: Path | None, as_json: bool) -> None:
     from kiang.deployment.pull import pull
     from vehicle.config import DEFAULT_PATH
 
-    if out:
-        out.mkdir(parents=True, exist_ok=True)  # before anyone is asked for a password
+    if out and out.is_file():  # before anyone is asked for a password
+        raise click.UsageError(f"--out {out} is a file; name a folder")
     with connect(destination) as car:
         result = pull(car, out)
     megabytes, config = result["bytes"] / 1e6, Path(result["folder"], DEFAULT_PATH)

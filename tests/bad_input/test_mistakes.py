@@ -47,6 +47,7 @@ WRONG = {
     "init --from-donkey blue.toml --out new.toml": "holds no Donkeycar settings",
     "init --out blue.toml/new.toml": "blue.toml is a file and not a folder",
     "tub repair drive --out blue.toml/new": "blue.toml/new: Not a directory",
+    "pull '' --out blue.toml": "is a file; name a folder",
     "line yard --csv tracks/yard.csv": "would be lost",
     "train sac --out blue.toml": "would be lost",
     "train encoder --out mine.pilot": "would be lost",
