@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from calibration.chessboard import Board
@@ -15,7 +16,7 @@ from vehicle.errors import KiangError
 MOST_PICTURES = 200
 HELD_VIEWS = 12
 _PATIENCE_SECONDS = 90.0
-_STILL, _ELSEWHERE = 0.012, 0.1  # in half picture widths
+_STILL, _ELSEWHERE = 0.004, 0.1  # in half picture widths: from one frame to the next, and between views
 
 
 def picture_files(places: Sequence[Path]) -> list[Path]:
@@ -73,15 +74,21 @@ def sightings_from_camera(
 
 
 def _next_still(next_frame: Callable[[], np.ndarray], board: Board, earlier: list[np.ndarray]) -> np.ndarray:
-    """A rolling shutter bends a board that is moving."""
-    give_up, before = time.monotonic() + _PATIENCE_SECONDS, None
+    """A rolling shutter bends a board that is moving. The search is slow, so both frames are taken before it."""
+    give_up = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < give_up:
-        corners = board.find(next_frame())
-        still = corners is not None and before is not None and not is_new(corners, [before], _STILL)
-        if corners is not None and still and is_new(corners, earlier, _ELSEWHERE):
+        frame, following = next_frame(), next_frame()
+        corners = board.find(frame)
+        if corners is not None and _stay_put(corners, frame, following) and is_new(corners, earlier, _ELSEWHERE):
             return corners
-        before = corners
     raise KiangError(
         f"saw no new view of a board of {board.columns}x{board.rows} squares for {_PATIENCE_SECONDS:g} s; "
         "all of it must be in sight, in even light. The phone page of `kiang drive` shows what the camera sees"
     )
+
+
+def _stay_put(corners: np.ndarray, frame: np.ndarray, following: np.ndarray) -> bool:
+    rows, columns = frame.shape[:2]
+    pixels = (corners * columns / 2 + [columns / 2, rows / 2]).astype(np.float32)
+    tracked_to, found, _ = cv2.calcOpticalFlowPyrLK(frame, following, pixels, pixels.copy())
+    return bool(found.all() and np.abs(tracked_to - pixels).max() < _STILL * columns / 2)

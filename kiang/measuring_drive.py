@@ -5,10 +5,12 @@ from dataclasses import replace
 from calibration.drive_log import DriveLog
 from calibration.guided_drive import Logbook, Prober
 from kiang.assembly import Drive
+from kiang.console import say
 from kiang.driving import DriveOptions, run_drive
 from kiang.pilots import load_pilot
 from kiang.worlds import WorldRequest
 from parts import channels
+from vehicle.errors import KiangError
 from vehicle.safety import Mode
 from vehicle.world import WorldInfo
 
@@ -46,5 +48,11 @@ def guided_drive(options: DriveOptions, request: WorldRequest, seconds: float) -
         drive.add(logbook, [channels.OBSERVATION, channels.STEERING, channels.THROTTLE])
 
     attended = not prober or options.world.lower() == "car"
-    run_drive(replace(options, pilot=name, seconds=None if attended else _PATIENCE * seconds), request, prober, equip)
+    options = replace(options, pilot=name, seconds=None if attended else _PATIENCE * seconds)
+    try:
+        run_drive(options, request, prober, equip)
+    except KiangError as error:
+        if not logbook.full:  # a stop in its last moments must not cost the whole drive
+            raise
+        say(f"Warning: {error}")
     return logbook.log(), drives[0].controls.world

@@ -244,6 +244,7 @@ class Systemd(ExitStack):
         options = {"cwd": unit["WorkingDirectory"], "stdin": subprocess.DEVNULL, "stdout": journal, "stderr": journal}
         address = self._notices.getsockname().decode().replace("\0", "@")
         notifying = {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": f"{unit['WatchdogSec']}000000"}
+        options["start_new_session"] = True
         self.process = subprocess.Popen(shlex.split(unit["ExecStart"]), env=self._pi.env | notifying, **options)
         while self.process.poll() is None and self._is_wanted():
             with suppress(TimeoutError):

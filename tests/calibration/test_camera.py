@@ -63,7 +63,8 @@ def test_it_refuses_pictures_that_cannot_tell(pictures):
 
 def test_from_the_camera_only_a_still_board_in_a_new_place_counts(pictures, monkeypatch):
     monkeypatch.setattr(sightings, "HELD_VIEWS", 3)
-    frames = iter(pictures[i] for i in chain([5, 0, 0, 0, 0, 1, 1, 2, 2], [6, 6]))
+    moving = [pictures[5], np.roll(pictures[5], 2, axis=1), pictures[4], pictures[3]]
+    frames = chain(moving, (pictures[i] for i in (0, 0, 0, 0, 1, 1, 2, 2, 6, 6)))
     seen = sightings.sightings_from_camera(lambda: next(frames), Board(), print, print)
     assert next(frames, None) is None
     assert_is_the_camera(measure_lens(seen, Board()).settings)

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import cv2
@@ -13,6 +14,8 @@ from calibration.guided_drive import Logbook, Prober
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.experience import Explorer
 from kiang import assemble, load_pilot
+from kiang.driving import DriveOptions
+from kiang.measuring_drive import guided_drive
 from kiang.training.recipes import chosen_recipe
 from kiang.worlds import WorldRequest, open_world
 from parts import channels
@@ -62,6 +65,21 @@ def test_the_camera_alone_measures_the_rigs_car_and_the_simulator_becomes_it(rig
     log, lens = log_of(open_recording(tmp_path / "tub")), load_config(path).lens
     middles = [cv2.resize(frame[36:84, 48:112], (160, 120)) for frame in log.frames[40:50]]
     assert looks_cropped(middles, lens) and not looks_cropped(log.frames[40:50], lens)
+
+
+@pytest.mark.parametrize(("fails_after", "kept"), [(0.5, False), (1, True)])
+def test_a_fault_costs_a_guided_drive_only_if_it_cuts_it_short(monkeypatch, fails_after, kept):
+    note = Logbook.run
+
+    def note_and_fail(logbook, *moment):
+        note(logbook, *moment)
+        if logbook.seconds >= fails_after:
+            raise KiangError("the camera fell off")
+
+    monkeypatch.setattr(Logbook, "run", note_and_fail)
+    with nullcontext() if kept else pytest.raises(KiangError, match="fell off"):
+        log, _ = guided_drive(DriveOptions("sim:oval"), WorldRequest(), seconds=1)
+        assert len(log.time) > 20
 
 
 def test_a_simulator_is_not_saved_over_a_physical_car(tmp_path, monkeypatch):

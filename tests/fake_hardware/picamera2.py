@@ -104,6 +104,8 @@ class Picamera2:
             time.sleep(0.005)
             ready = time.monotonic()
         image = self._look(index - self._delivered) if (self._state.folder / "scene.port").exists() else None
+        if image is not None:  # a test that is slow to draw is not a slow camera
+            ready = max(ready, time.monotonic() - self._period / 2)
         self._delivered = index
         self.free_buffers -= 1
         light_needed_us = 60_000 if memory[fake.DIM] else 2_000
