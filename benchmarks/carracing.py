@@ -1,14 +1,15 @@
 """A learner on CarRacing's pixels, and its pilot's mean score over unseen seeds of the unmodified game.
 
-python -m benchmarks.carracing OUT.pilot [--learner dqn] [--minutes 120] [--episodes 100]
+python -m benchmarks.carracing PILOT [--train dqn] [--episodes 100]
 
-The same command resumes an interrupted run. With `--minutes 0` it only scores OUT.pilot.
+With --train it first makes PILOT, with that learner's preset.
 """
 
 import argparse
+import statistics
 import subprocess
 import sys
-from pathlib import Path
+import time
 
 from kiang.evaluation import evaluate_pilot
 from kiang.pilots import load_pilot
@@ -16,19 +17,20 @@ from kiang.pilots import load_pilot
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options are passed to `kiang train`.")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--learner", default="dqn")
-    parser.add_argument("--minutes", type=float, default=120)
+    parser.add_argument("pilot")
+    parser.add_argument("--train", metavar="LEARNER")
     parser.add_argument("--episodes", type=int, default=100)
     given, others = parser.parse_known_args()
-    if given.minutes:
-        options = ["--world", "carracing", "--observe", "pixels", "--minutes", str(given.minutes), "--out", given.out]
-        subprocess.run([sys.executable, "-m", "kiang", "train", given.learner, *options, *others], check=True)
-    pilot = load_pilot(given.out)
+    if given.train:
+        started = time.monotonic()
+        options = ["--world", "carracing", "--observe", "pixels", "--fresh", "--out", given.pilot, *others]
+        subprocess.run([sys.executable, "-m", "kiang", "train", given.train, *options], check=True)
+        print(f"Trained in {(time.monotonic() - started) / 60:.1f} minutes")
+    pilot = load_pilot(given.pilot)
     result = evaluate_pilot(pilot, "carracing", given.episodes)
     print(
-        f"After {pilot.made['steps']:,} decisions: mean score {result['mean_return']:.0f} over {given.episodes} seeds, "
-        f"{result['clean']} laps finished without leaving the road"
+        f"After {pilot.made['steps']:,} decisions: mean score {result['mean_return']:.0f} over {given.episodes} seeds. "
+        f"{result['clean']} laps stayed on the road, and took {statistics.median(result['lap_times'] or [0]):.1f} s"
     )
 
 

@@ -40,6 +40,8 @@ class PolicyShape(Settings):
     """The control rate that it learned at. Training takes it from the world."""
     holds: bool = False
     """It decides once a control period, however often frames come, having learned with frames skipped."""
+    game: bool = False
+    """It learned in a video game, whose picture no camera gives. Training takes it from the world."""
     car: Car | None = Car()
     """The nominal car that it learned on. Training takes it from the world. With none, commands are not translated."""
     unmeasured: tuple[str, ...] = ()
