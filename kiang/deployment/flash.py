@@ -24,10 +24,10 @@ from kiang.deployment.packing import installer_zip
 from kiang.deployment.shipment import Shipment, paired_keys
 from kiang.deployment.wheels import SYSTEMS, WheelCache
 from parts.link.keys import KEY_FILE
-from vehicle.budget import progress_bar
 from vehicle.driving_config import split_address
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
+from vehicle.progress import progress_bar
 
 _HOOK = b"/boot/firmware/kiang/hook.sh"
 _RUN_HOOK = b"systemd.run=%b systemd.run_success_action=reboot systemd.unit=kernel-command-line.target" % _HOOK
@@ -47,9 +47,7 @@ def flash(boot: Path, config_text: str | None, pilots: Sequence[str], machine: s
     contents |= {name: resource(f"templates/{name}").encode() for name in ("hook.sh", FIRST_BOOT)}
     contents |= {INSTALLER: installer_zip(), ORDER: json.dumps({"releases": releases, "files": files}).encode()}
     size = _fill(folder, contents)
-    with replacing(hooked) as temporary:
-        temporary.touch(hooked.stat().st_mode)  # FAT may refuse a chmod
-        temporary.write_bytes(with_hook)
+    write_file(hooked, with_hook, hooked.stat().st_mode)  # FAT may refuse a chmod
     link = f"http://car:{split_address(config.phone.listen)[1]}/{access.phone_key}/" if config.phone.enabled else None
     return {"folder": str(folder), "bytes": size, "pilot": shipment.pilot, "hotspot": hotspot_of(access, link)}
 
@@ -113,8 +111,6 @@ def _fill(folder: Path, contents: dict[str, bytes]) -> int:
             path.unlink(missing_ok=True)
     with progress_bar("Writing", size, layout="") as bar:
         for name in sorted(contents, key=lambda name: name == ORDER):
-            with replacing(folder / name) as temporary:
-                temporary.touch(0o755)  # as FAT shows every file
-                temporary.write_bytes(contents[name])
+            write_file(folder / name, contents[name], 0o755)  # as FAT shows every file
             bar.update(len(contents[name]))
     return size

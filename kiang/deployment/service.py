@@ -17,7 +17,7 @@ from kiang.deployment.on_car.releases import Releases
 from parts.actuator import loan
 from parts.actuator.protocol import pack_config
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 if TYPE_CHECKING:
     from kiang.assembly import Drive
@@ -64,8 +64,7 @@ def _drive(home: Path, attendant: "Attendant") -> None:
     from vehicle.safety import Mode
 
     config = load_config()
-    with replacing(loan.settings_in_use()) as temporary:
-        temporary.write_text(pack_config(config), encoding="utf-8")
+    write_file(loan.settings_in_use(), pack_config(config))
     releases = Releases(home)
     name = releases.history()[0]
     options = DriveOptions(

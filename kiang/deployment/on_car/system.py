@@ -14,7 +14,7 @@ from string import Template
 
 from kiang.deployment.on_car.access import Access
 from vehicle.errors import KiangError
-from vehicle.files import replacing
+from vehicle.files import write_file
 
 SERVICE, FIRST_BOOT = "kiang.service", "kiang-first-boot.service"
 HOTSPOT_ADDRESS = "10.42.0.1"
@@ -148,8 +148,7 @@ class System:
         return not self._receipt.exists() or service_user() != self.user
 
     def note_done(self) -> None:
-        with replacing(self._receipt) as temporary:
-            temporary.write_text(self._digest())
+        write_file(self._receipt, self._digest())
 
     @property
     def _receipt(self) -> Path:
