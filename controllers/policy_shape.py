@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from controllers.actions import ACTION_SIZE, Actions
 from controllers.lookout import LEAST_CONFIDENCE
 from controllers.pictures import Pixels
-from controllers.senses import LaneSense, LatentSense, PixelSense, RaySense, Sense, SenseName
+from controllers.sense_names import SenseName
+from controllers.senses import LaneSense, LatentSense, PixelSense, RaySense, Sense
 from controllers.translation import scale_of
 from srl.encoder import Encoder
 from vehicle.car import Car

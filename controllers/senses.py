@@ -1,7 +1,6 @@
 """What a learned policy observes: a latent, pixels, range rays, or its place in the lane."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from vehicle.car import Car
 from vehicle.pilot import Percept
 from vehicle.view import View
 from vehicle.world import RAY_ANGLES, Observation, WorldInfo
-
-SenseName = Literal["latent", "pixels", "rays", "lane"]
 
 _BENDS = 5
 _STRIPS = np.linspace(-2.4, 2.4, 7)  # wheelbases to the left of the car

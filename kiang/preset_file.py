@@ -3,11 +3,12 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import tomlkit
 from pydantic import Field
 
+from controllers.sense_names import SenseName
 from vehicle.config import parse_toml, read_config_text
 from vehicle.errors import KiangError
 from vehicle.files import write_file
@@ -20,7 +21,7 @@ class Preset(Settings):
     version: int = Field(VERSION, ge=1)
     kind: str
     """The learner or controller that it is for."""
-    observe: Literal["latent", "pixels", "rays", "lane"] | None = None
+    observe: SenseName | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     """Under the names that `--set` takes."""
 

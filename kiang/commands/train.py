@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from controllers.sense_names import SENSE_NAMES
 from kiang.console import PATH, Choice, effort_option, listen_option, save_unfamiliar_option
 from kiang.imitation_commands import classifier, clone
 from kiang.training_options import setting, training
@@ -60,7 +61,7 @@ def _add_learner(learner: "LearnerName", method: str, *own_options: Callable[[An
     )
     @click.option(
         "--observe",
-        type=Choice(["latent", "pixels", "rays", "lane"]),
+        type=Choice(SENSE_NAMES),
         help="What it sees. A physical car has no rays or lane.  [default: latent]",
     )
     @click.option(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from controllers.sense_names import SENSE_NAMES
 from kiang.console import PATH, Choice, finite, json_option, preset_option, report, seed_option, set_option
 from kiang.registry import CONTROLLERS
 from kiang.signals import INTERRUPTED_STATUS
@@ -37,7 +38,7 @@ _KINDS = ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", *CONTROLLERS]
 @click.option("--steps", type=click.IntRange(1), help="Of each trial's training.  [default: as `kiang train`]")
 @click.option(
     "--observe",
-    type=Choice(["latent", "pixels", "rays", "lane"]),
+    type=Choice(SENSE_NAMES),
     help="What a learner sees.  [default: latent]",
 )
 @click.option("--encoder", type=PATH, help="An encoder, or a pilot's.  [default: the shipped one]")

@@ -4,7 +4,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from controllers.learning.recipe import LearnerName
-from controllers.senses import SenseName
+from controllers.sense_names import SenseName
 from kiang.garage import workspace
 from kiang.garage.api import FieldError, Name, blaming, plain_words
 from kiang.garage.runs import pilot_of

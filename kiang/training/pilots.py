@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName
-from controllers.senses import SenseName
+from controllers.sense_names import SenseName
 from kiang.console import say
 from kiang.pilots import SHIPPED_ENCODER, pilot_path
 from kiang.training.job import Job, Trained, with_rehearsal

@@ -9,7 +9,7 @@ from controllers.actions import ActionSet
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName, Recipe, ReplaySettings
 from controllers.policy_shape import PolicyShape
-from controllers.senses import SenseName
+from controllers.sense_names import SenseName
 from controllers.translation import as_translated, scale_of
 from kiang.training.job import is_wild
 from kiang.training.presets import ADAPTING, AMONG_TRAFFIC, GOING_ON, ON_THE_CAR, PASSING, preset_settings

@@ -14,7 +14,7 @@ from controllers.evaluation import evaluate
 from controllers.imitation.recipe import usual_recipe
 from controllers.learned_pilot import LearnedPilot
 from controllers.learning.recipe import LearnerName
-from controllers.senses import SenseName
+from controllers.sense_names import SenseName
 from controllers.tracking.pilot import TrackingPilot
 from kiang.controller_tuning import controller, proving_ground, score
 from kiang.pilots import load_pilot, pilot_path
