@@ -77,7 +77,7 @@ def command(mode: str | None, request: "WorldRequest", seed: int, as_json: bool,
         raise click.UsageError(f"--mode {mode} needs --pilot")
 
     with doing("Starting"):
-        from kiang.drive_console import describe
+        from kiang.drive_summary import describe
         from kiang.driving import DriveOptions, run_drive
         from vehicle.safety import Mode
 

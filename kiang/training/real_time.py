@@ -16,7 +16,8 @@ from controllers.learning.messages import Message, PipeStreams
 from kiang.agent_view import add_agent_view
 from kiang.assembly import assemble
 from kiang.console import say
-from kiang.driving import add_phone_page, prompt_loop
+from kiang.drive_operators import add_phone_page
+from kiang.driving import prompt_loop
 from kiang.signals import ended_by_signals
 from kiang.training.lesson import Lesson
 from parts import channels

@@ -12,7 +12,7 @@ import pytest
 import kiang
 from kiang.agent_view import add_agent_view
 from kiang.drive_console import DriveConsole
-from kiang.driving import add_phone_page
+from kiang.drive_operators import add_phone_page
 from parts import channels
 from parts.operators import phone as phone_module
 from parts.operators.phone import PhonePage

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import kiang
 from kiang import driving
 from kiang.cli import main
-from kiang.drive_console import summary
+from kiang.drive_summary import summary
 from kiang.worlds import WorldRequest
 from parts import channels
 from parts.operators.phone import PhonePage
