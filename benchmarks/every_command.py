@@ -4,7 +4,7 @@ python -m benchmarks.every_command [WORD...] [--folder DIR]
 
 Words choose the rows whose command contains one of them. The usual input is run on a terminal and the larger one
 through a pipe, unless --both is given. Training is bounded by steps, so that it shows what the input itself costs.
-Commands that use one core are run two at a time.
+Rows are run two at a time, which gives each about one core of two; --jobs 1 gives each the whole computer.
 """
 
 import argparse
@@ -23,35 +23,29 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-SIZES = {"frames": (10_000, 100_000), "metres": (500, 5000), "cars": (100, 1000)}
-COMMANDS = {
-    "frames": [
-        "predict pretrained TUB",
-        "tub check TUB",
-        "tub restore TUB 0 99",
-        "tub repair TUB --out copy",
-        "tub plot TUB",
-        "tub movie TUB --pilot pretrained --seconds 5",
-        "preview TUB --seconds 5",
-        "drive --world replay:TUB --pilot pretrained --seconds 1",
-        "calibrate dynamics TUB",
-        "train encoder --data TUB --steps 20 --out a.encoder",
-        "train clone --data TUB --steps 20 --out a.pilot",
-        "train classifier --data TUB --steps 20 --out a.pilot",
-    ],
-    "metres": [
-        "line TRACK",
-        "eval rays --world sim:TRACK --episodes 4 --plot a.png",
-        "race rays --world sim:TRACK --laps 1",
-        "calibrate pid --world sim:TRACK --effort 0.1",
-        "tune pid --world sim:TRACK --trials 2",
-        "train sac --from pretrained --world sim:TRACK --steps 1000 --set episode.max_seconds=2 --out a.pilot",
-    ],
-    "cars": [
-        "eval rays --episodes CARS",
-        "train ppo --observe rays --set cars=CARS --steps 10000 --out a.pilot",
-    ],
+USUAL_SIZES = {  # the longest jobs come first, so that the last ones end together
+    "train clone --data TUB --steps 20 --out a.pilot": 10_000,
+    "train classifier --data TUB --steps 20 --out a.pilot": 10_000,
+    "train encoder --data TUB --steps 20 --out a.encoder": 10_000,
+    "predict pretrained TUB": 10_000,
+    "calibrate dynamics TUB": 1000,
+    "tub repair TUB --out copy": 10_000,
+    "tub check TUB": 10_000,
+    "tub restore TUB 0 99": 10_000,
+    "tub plot TUB": 10_000,
+    "tub movie TUB --pilot pretrained --seconds 5": 10_000,
+    "preview TUB --seconds 5": 10_000,
+    "drive --world replay:TUB --pilot pretrained --seconds 1": 10_000,
+    "eval rays --world sim:TRACK --episodes 4 --plot a.png": 500,
+    "race rays --world sim:TRACK --laps 1": 500,
+    "train sac --from pretrained --world sim:TRACK --steps 1000 --set episode.max_seconds=2 --out a.pilot": 500,
+    "tune pid --world sim:TRACK --trials 2 --workers 1": 500,
+    "calibrate pid --world sim:TRACK --effort 0.1": 500,
+    "line TRACK": 500,
+    "train ppo --observe rays --set cars=CARS --steps 10000 --out a.pilot": 100,
+    "eval rays --episodes CARS": 100,
 }
+_UNITS = {"TUB": "frames", "TRACK": "m", "CARS": "cars"}
 _DRIVEN_FRAMES = 1000
 
 
@@ -161,22 +155,17 @@ def _in_scratch(arguments: list[str], inputs: Path, terminal: bool) -> Cost:
         shutil.rmtree(folder)
 
 
-def _rows(commands: list[str], sizes: tuple[int, int], inputs: Path, both: bool) -> Iterator[str]:
-    arguments = {command: [_arguments(command, size, inputs) for size in sizes] for command in commands}
-    for takes_every_core, some in itertools.groupby(commands, lambda command: command.startswith(("train", "tune"))):
-        with ThreadPoolExecutor(1 if takes_every_core else 2) as pool:
-            yield from pool.map(lambda command: _row(command, *arguments[command], inputs=inputs, both=both), some)
-
-
 def _row(command: str, usual: list[str], larger: list[str], inputs: Path, both: bool) -> str:
+    [size] = (f"{USUAL_SIZES[command]:,} {unit}" for word, unit in _UNITS.items() if word in command)
     try:
         on_terminal = [_in_scratch(arguments, inputs, True) for arguments in (usual, larger)[: 1 + both]]
         through_pipe = [_in_scratch(arguments, inputs, False) for arguments in (larger, usual)[: 1 + both]]
     except subprocess.CalledProcessError as error:
-        return f"| `{command}` | **Failed**: {' '.join(error.output.splitlines()[-1:])} | | | |"
+        return f"| `{command}` | {size} | **Failed**: {' '.join(error.output.splitlines()[-1:])} | | | |"
     small, large = on_terminal[0], through_pipe[0]
     cells = [
         f"`{command}`",
+        size,
         f"{small.seconds:.1f}, {large.seconds:.1f}",
         f"{small.cpu_seconds:.1f}, {large.cpu_seconds:.1f}",
         f"{small.megabytes:.0f}, {large.megabytes:.0f}",
@@ -209,19 +198,23 @@ def main() -> None:
     parser.add_argument("words", nargs="*", default=[""], help="such as help, train, TRACK or 'tub check'")
     parser.add_argument("--folder", type=Path, help="keep the inputs here, for the next run")
     parser.add_argument("--both", action="store_true", help="run each input on a terminal and through a pipe")
+    parser.add_argument("--jobs", type=int, default=2, help="rows at a time")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         inputs = (options.folder or Path(scratch)).resolve()
         inputs.mkdir(parents=True, exist_ok=True)
         if any(word in "--help" for word in options.words):
             print(_slowest_help(inputs), flush=True)
-        for unit, commands in COMMANDS.items():
-            if chosen := [command for command in commands if any(word in command for word in options.words)]:
-                sizes = "{:,} and {:,} {}".format(*SIZES[unit], unit)
-                print(f"\n| {sizes} | Wall clock, s | CPU, s | Peak memory, MB | Longest silence, s: terminal, pipe |")
-                print("|---|---|---|---|---|")
-                for row in _rows(chosen, SIZES[unit], inputs, options.both):
-                    print(row, flush=True)
+        rows = [
+            (command, _arguments(command, size, inputs), _arguments(command, 10 * size, inputs))
+            for command, size in USUAL_SIZES.items()
+            if any(word in command for word in options.words)
+        ]
+        print("\n| `kiang` | Usual input | Wall clock, s | CPU, s | Peak memory, MB | Silence, s: terminal, pipe |")
+        print("|---|---|---|---|---|---|")
+        with ThreadPoolExecutor(options.jobs) as pool:
+            for line in pool.map(lambda row: _row(*row, inputs, options.both), rows):
+                print(line, flush=True)
 
 
 if __name__ == "__main__":
