@@ -48,6 +48,8 @@ class LearnedPilot(StoredPilot):
 
     def start(self, world: WorldInfo) -> None:
         if world.physical and not self.shape.fits_a_physical_car:
+            if self.shape.game:
+                raise KiangError("this pilot learned in CarRacing, which is seen from above; it cannot drive a car")
             lacking = "speedometer" if self.shape.speedometer else self.shape.observe
             raise KiangError(
                 f"this pilot needs a simulator's {lacking}; a car needs one that observes latent or pixels"

@@ -63,7 +63,8 @@ class PolicyShape(Settings):
     @property
     def fits_a_physical_car(self) -> bool:
         """Which has a camera, and no other sense."""
-        return self.observe in ("latent", "pixels") and (not self.speedometer or self.scales_down_to(Car()))
+        by_camera = self.observe in ("latent", "pixels") and not self.game
+        return by_camera and (not self.speedometer or self.scales_down_to(Car()))
 
     def allows_for(self, world: WorldInfo) -> frozenset[str]:
         """The measurements of this world's car that it learned by driving, and that must not change a command again."""

@@ -148,7 +148,8 @@ def _in_world(policy: PolicyShape, world: WorldInfo, start: LearnedPilot | None)
     car = world.car
     if start and start.shape.car:  # its commands stay translated, so that it begins as it drives when deployed
         car = as_translated(start.shape.car, car, world.measured - start.shape.allows_for(world))
-    fixed = {"rate_hz": world.rate_hz, "car": car, "holds": world.frame_skip > 1, "actions": actions}
+    fixed = {"rate_hz": world.rate_hz, "car": car, "actions": actions}
+    fixed |= {"holds": world.frame_skip > 1, "game": bool(world.own_commands)}
     guessed = tuple(sorted(set(Car.model_fields) - world.measured)) if world.guessed else ()
     unmeasured = policy.unmeasured if world.physical else ()
     return policy.model_copy(update=fixed | {"guessed": guessed, "unmeasured": unmeasured})

@@ -5,9 +5,13 @@ import numpy as np
 import pytest
 
 from kiang.evaluation import evaluate_pilot
+from kiang.pilots import load_pilot, needs_a_simulator, pilot_path
+from kiang.training.recipes import chosen_recipe
 from kiang.worlds import WorldRequest, open_world
 from sim_bridge.carracing import discrete_action
 from tests.rig import LaneKeeper
+from vehicle.errors import KiangError
+from vehicle.world import WorldInfo
 
 
 def test_frames_and_score_are_the_stock_games():
@@ -50,3 +54,16 @@ def test_eval_reports_the_games_score_and_does_not_cut_a_stalled_game_short():
     results = evaluate_pilot(LaneKeeper(-100), "carracing", episodes=1, seconds=3.5)
     assert (results["clean"], results["failed"], results["judged_by"]) == (0, 0, "laps")
     assert -17.5 < results["mean_return"] < -5  # 0.1 a frame, less the tiles that it starts on
+
+
+def test_the_shipped_dqn_laps_an_unseen_track_of_the_stock_game():
+    results = evaluate_pilot(load_pilot("carracing-dqn"), "carracing", episodes=1)
+    assert results["clean"] == 1 and results["mean_return"] > 900
+
+
+def test_a_pilot_from_the_game_is_kept_off_a_physical_car():
+    with open_world("carracing") as world:
+        assert not chosen_recipe("game", world.info, "ppo", "pixels", None, []).policy.fits_a_physical_car
+    assert needs_a_simulator(pilot_path("carracing-dqn"))
+    with pytest.raises(KiangError, match="learned in CarRacing"):
+        load_pilot("carracing-dqn").start(WorldInfo("car", physical=True))
