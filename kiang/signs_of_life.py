@@ -30,6 +30,7 @@ def signs_of_life(longest_silence: float = _LONGEST_SILENCE) -> Iterator[None]:
             yield
         finally:
             ended.set()
+            signs.make_way("")
 
 
 class _Signs:

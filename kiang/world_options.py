@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kiang.console import PATH, finite
+from vehicle.activity import doing
 
 if TYPE_CHECKING:
     from kiang.worlds import WorldRequest
@@ -46,7 +47,8 @@ def outside_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(command)
     def run(*given: Any, max_cte: float | None, sim_path: Path | None, sim_set: tuple[str, ...], **options: Any) -> Any:
-        from kiang.worlds import WorldRequest
+        with doing("Starting"):
+            from kiang.worlds import WorldRequest
 
         return command(*given, request=WorldRequest(max_cte=max_cte, sim_path=sim_path, sim_set=sim_set), **options)
 
