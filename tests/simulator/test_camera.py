@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -84,3 +88,17 @@ def test_training_frames_include_off_line_views_and_views_of_no_track():
 
 def test_cars_start_inside_the_lane():
     assert not run(1, cars=2000, frames=False, purpose="practise", starts=Starts(0.95, 40)).crashed.any()
+
+
+def test_a_first_run_says_that_it_compiles_and_draws_what_later_runs_do(tmp_path):
+    program = """
+import zlib
+from kiang.signs_of_life import signs_of_life
+from sim_bridge.builtin.simulator import Simulator
+with signs_of_life(0.1):
+    print(zlib.crc32(Simulator(conditions="wild", cars=32, seed=1).observe().frame))
+"""
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True, "text": True}
+    first, later = (subprocess.run([sys.executable, "-c", program], check=True, **options) for _ in range(2))
+    assert first.stdout == later.stdout
+    assert "Compiling the simulator" in first.stderr and "Compiling" not in later.stderr
