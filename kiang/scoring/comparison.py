@@ -58,7 +58,7 @@ class Trial:
 
     def check(self, entries: Sequence[Entry]) -> None:
         """Show every pilot one moment of the world, so that one that cannot drive there is named before any wait."""
-        with self._open(self.world, replace(self.request, cars=1, seed=self.seed)) as world:
+        with self._open(self.world, replace(self.request, cars=1, purpose="validate")) as world:
             if world.info.physical:  # which is refused whatever the pilot
                 return
             seen, at_rest = world.observe(), np.zeros((world.info.cars, 2), np.float32)

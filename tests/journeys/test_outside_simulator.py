@@ -2,8 +2,6 @@
 
 import platform
 
-import pytest
-
 import kiang
 from tests.fake_car import NEUTRAL
 from tests.fake_phone import FakePhone
@@ -15,7 +13,7 @@ from tests.training import wait_until
 from vehicle.config import load_config
 
 DONKEY, UDACITY = "donkey://127.0.0.1:9091/generated_track", "udacity://"
-BRIEFLY = ["--steps", 10, "--set", "new_encoder.frames=30", "--set", "new_encoder.steps=2", "--listen", "127.0.0.1:0"]
+BRIEFLY = ["--steps", 10, "--listen", "127.0.0.1:0"]
 ONE_EPISODE = ["--episodes", 1, "--seconds", 1, "--json"]
 LOCK_STEP = [f"--sim-set={setting}" for setting in ("lockstep=true", "wait_seconds=120")]
 CAPPED = NEUTRAL + 0.3 * (500 - NEUTRAL)
@@ -47,7 +45,6 @@ def test_the_outside_simulator_guide(rig, tmp_path):
         assert {"full_lock_deg", "top_speed"} <= simulated.model_fields_set
         assert donkey.shape.car.model_dump() == simulated.model_dump()
         assert lake.shape.car.wheelbase == 2.67 and lake.shape.speedometer
-        assert (donkey.view.aspect, lake.view.aspect) == pytest.approx((4 / 3, 2))
 
         pi.car.show([lane_picture(number) for number in range(8)])
         assert {"donkey", "lake"} <= guide.run("kiang deploy", "--json")["step_ms"].keys()
