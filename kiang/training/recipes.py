@@ -23,7 +23,7 @@ RecipeName = Literal["fast", "frugal", "game", "car", "polish"]
 LEARNERS: tuple[LearnerName, ...] = get_args(LearnerName)
 
 _FRUGAL_RATE_HZ = 20.0
-_HEAVY_CAR_LAG, _HEAVY_CAR_PACE = 1.0, 0.25
+_HEAVY_CAR_LAG, _HEAVY_CAR_PACE, _HEAVY_CAR_THROTTLE = 1.0, 0.25, 0.55
 _LANE_WHEELBASES = 1.75  # an outside simulator's off-track limit may lie far beyond its lane
 
 
@@ -172,8 +172,9 @@ def _in_seconds(recipe: PilotRecipe, world: WorldInfo) -> PilotRecipe:
             f"{learner}.updates_per_step={settings.updates_per_step / steps}",
             f"{learner}.caution={settings.caution * steps}",
         ]
-    if world.car.motor_lag > _HEAVY_CAR_LAG:  # it cannot make a corner without its brake
-        changes.append("policy.actions.min_throttle=-0.3")
+    if world.car.motor_lag > _HEAVY_CAR_LAG:  # it cannot make a corner without its brake, or from flat out
+        highest = min(recipe.policy.actions.max_throttle, _HEAVY_CAR_THROTTLE)
+        changes += ["policy.actions.min_throttle=-0.3", f"policy.actions.max_throttle={highest}"]
         if recipe.policy.actions.kind == "buckets":  # or at a fixed throttle
             changes.append(f"policy.actions.hold_speed={_HEAVY_CAR_PACE * world.car.top_speed}")
     recipe = recipe.overridden(changes)

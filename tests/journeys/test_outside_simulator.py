@@ -44,7 +44,7 @@ def test_the_outside_simulator_guide(rig, tmp_path):
         simulated = load_config(laptop / "donkey.toml").dynamics
         assert {"full_lock_deg", "top_speed"} <= simulated.model_fields_set
         assert donkey.shape.car.model_dump() == simulated.model_dump()
-        assert lake.shape.car.wheelbase == 2.67 and lake.shape.speedometer
+        assert lake.shape.car.wheelbase == 2.67 and lake.shape.speedometer and lake.shape.actions.max_throttle == 0.55
 
         pi.car.show([lane_picture(number) for number in range(8)])
         assert {"donkey", "lake"} <= guide.run("kiang deploy", "--json")["step_ms"].keys()
