@@ -74,7 +74,7 @@ def test_a_steady_drive_tells_nothing(moving):
     time, chance = np.arange(400) / 20, np.random.default_rng(0)
     pose = np.column_stack([time * moving, 0 * time, 0 * time]) + chance.normal(0, 1e-3, (400, 3))
     found = measure_dynamics(DriveLog(time, time == 0, np.tile([0.0, 0.3], (400, 1)), None, pose), None, Car())
-    assert not found.values and len(found.untold) == 7
+    assert not found.values and len(found.untold) == 8
 
 
 def test_a_blank_floor_tells_nothing():

@@ -39,7 +39,7 @@ def test_the_data_guide(rig, tmp_path, monkeypatch):
             return summary["recorded"], referee.finish()
 
         with monkeypatch.context() as patch:
-            patch.setattr(driving, "_add_operators", add_person)
+            patch.setattr(driving, "add_operators", add_person)
             (recorded, _), (examined, _) = drive(24), drive(10)
 
         report = guide.run("kiang tub check", "--json")
