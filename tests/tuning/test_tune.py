@@ -82,8 +82,8 @@ def test_unfinished_trials_of_another_search_are_dropped(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["sac", "ppo", "dqn", "ddpg", "clone", "classifier", "pid", "mpc"])
-def test_every_usual_range_is_allowed(kind):
-    data = (Path("tub"),) if kind.startswith("cl") else ()
+def test_every_usual_range_is_allowed(kind, tmp_path):
+    data = (tmp_path,) if kind.startswith("cl") else ()
     assert len(_ranges(subject_of(kind, fixed=(), seed=0, world="sim:oval", request=WorldRequest(), data=data), ())) > 3
 
 
