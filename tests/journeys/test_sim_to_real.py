@@ -64,7 +64,7 @@ def measure(guide, pi, floor):
         camera.communicate(b"\n", 240)
     assert camera.returncode == 0, guide.output
 
-    with live_scene(pi.car, floor), guide.start(f"{ON_THE_CAR} calibrate dynamics", "--seconds", 9) as dynamics:
+    with live_scene(pi.car, floor), guide.start(f"{ON_THE_CAR} calibrate dynamics", "--seconds", 20) as dynamics:
         link = wait_until(lambda: re.search(r"Phone page: (\S+)\s.*Ready", dynamics.said(), re.DOTALL))[1]
         drive_until(link, lambda: dynamics.poll() is not None)
         assert dynamics.wait(240) == 0, dynamics.said()
