@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from parts.recordings.progress import tracked
 from parts.recordings.recording import Recording
 from vehicle.errors import KiangError
+from vehicle.progress import tracked
 
 FRAME_WIDTH = 160
 MOST_FRAMES = 6000

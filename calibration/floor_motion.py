@@ -11,8 +11,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from parts.recordings.progress import tracked
 from vehicle.camera import Camera
+from vehicle.progress import tracked
 from vehicle.view import View
 
 _FORWARD, _YAW = 0, 2

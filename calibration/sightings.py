@@ -10,8 +10,8 @@ import numpy as np
 from calibration.chessboard import Board
 from calibration.lens import Sighting, is_new
 from parts.recordings.images import IMAGE_SUFFIXES, ImageChecker, read_image
-from parts.recordings.progress import tracked
 from vehicle.errors import KiangError
+from vehicle.progress import tracked
 
 MOST_PICTURES = 200
 HELD_VIEWS = 12

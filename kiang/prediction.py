@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from parts.recordings.progress import tracked
 from parts.recordings.recording import Recording
 from parts.recordings.replay import Replay
 from vehicle.pilot import Percept, Pilot
+from vehicle.progress import tracked
 from vehicle.world import STEERING
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from kiang.outputs import PLOTS, check_output
 from kiang.prediction import steering_correlation
 from kiang.video import webm
-from parts.recordings.progress import tracked
 from parts.recordings.recording import Recording
 from vehicle.errors import KiangError
 from vehicle.files import replacing
+from vehicle.progress import tracked
 from vehicle.world import STEERING, THROTTLE
 
 _MOVIE_WIDTH = 320  # twice a tub's pictures; encoding time grows with the area

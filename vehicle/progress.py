@@ -1,12 +1,15 @@
 """Progress bars."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from vehicle.activity import doing
+
+_Item = TypeVar("_Item")
 
 
 @contextmanager
@@ -30,6 +33,13 @@ def progress_bar(label: str, total: float, layout: str = "{n_fmt}/{total_fmt} ")
 
     with bar, doing(show):
         yield bar
+
+
+def tracked(label: str, items: Collection[_Item]) -> Iterator[_Item]:
+    with progress_bar(label, len(items)) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 class _Log:

@@ -14,7 +14,7 @@ from kiang.scoring.comparison import Row
 from kiang.scoring.split_screen import TILE_SIZE, SplitScreen, Tile
 from kiang.scoring.witness import Moment
 from kiang.video import webm
-from parts.recordings.progress import tracked
+from vehicle.progress import tracked
 from vehicle.view import View
 
 _HOLD_SECONDS = 1.0  # on the last frame, to read the result

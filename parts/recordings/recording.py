@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from parts.recordings.images import ImageChecker, read_image
-from parts.recordings.progress import tracked
 from parts.recordings.timeline import make_timeline
 from vehicle.camera import Camera, SensorCrop
+from vehicle.progress import tracked
 from vehicle.view import View
 
 MAX_RECORDS = 2_000_000

@@ -8,12 +8,12 @@ from parts import channels
 from parts.recordings import tub_format as tub
 from parts.recordings import tubs
 from parts.recordings.images import file_name
-from parts.recordings.progress import tracked
 from parts.recordings.recording import Recording
 from parts.recordings.staging import new_folder
 from parts.recordings.store import ImageFile, TubStore
 from parts.recordings.tub_format import Manifest, Record
 from vehicle.errors import KiangError
+from vehicle.progress import tracked
 
 _BATCH = 250
 _TYPE_NAMES = {bool: "boolean", int: "float", float: "float", list: "list"}

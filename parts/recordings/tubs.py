@@ -11,10 +11,10 @@ from typing import Any
 from parts import channels
 from parts.recordings import tub_format as tub
 from parts.recordings.images import file_name
-from parts.recordings.progress import tracked
 from parts.recordings.recording import MANUAL, MAX_RECORDS, Entry, Listing
 from parts.recordings.tub_format import Manifest, Record
 from vehicle.errors import KiangError
+from vehicle.progress import tracked
 
 V1, V2 = "tub v1", "tub v2"
 EXCLUSIONS = "exclude.json"
