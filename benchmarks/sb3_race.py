@@ -23,6 +23,8 @@ from kiang.training.pilots import make_pilot
 from kiang.training.recipes import PilotRecipe
 from sim_bridge.environments import KiangVectorEnv
 
+_LONGEST_RUN = 40.0
+
 
 @dataclass
 class Race:
@@ -70,6 +72,8 @@ class Race:
                 seconds, pilot = clock() - started, LearnedPilot.load(path)
             if self.laps_well("Kiang", seconds, steps, pilot.choose):
                 return seconds
+            if seconds > _LONGEST_RUN:
+                raise SystemExit(f"Kiang did not lap well in {seconds:.0f} s; is the encoder fully trained?")
             steps = round(1.5 * steps)
 
     def time_peer(
