@@ -17,8 +17,8 @@ from srl.recipe import PLAIN
 from vehicle.errors import KiangError, WorldEnded
 from vehicle.world import Observation
 
-POLICY_STEPS = 280_000
-_RECIPE = ("policy.actions.max_throttle=0.75", "validations=2")  # a little speed, given up for margin on a short run
+POLICY_STEPS = 220_000
+_RECIPE = ("policy.actions.max_throttle=0.8", "validations=2")  # a little speed, given up for margin on a short run
 _LAPS, _LONGEST_DRIVE = 2, 40.0
 
 
