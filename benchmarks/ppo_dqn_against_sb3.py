@@ -49,7 +49,7 @@ PEERS = {
     },
 }
 """The best of a search. DQN does best with our falling learning rate, and PPO with a steady one."""
-FIRST_STEPS, GIVE_UP = 2400, 12.0
+FIRST_STEPS, GIVE_UP = 8000, 12.0
 
 
 def time_peer(race: Race, clock: Callable[[], float], threads: int) -> float:
@@ -58,7 +58,7 @@ def time_peer(race: Race, clock: Callable[[], float], threads: int) -> float:
     run = functools.partial(race.time_peer, "SB3", cars=settings.pop("cars"), give_up=GIVE_UP, threads=threads)
     if "learning_rate" in settings:
         return run(settings, every=8192, clock=clock) or GIVE_UP
-    for steps in (round(FIRST_STEPS * 1.5**longer) for longer in range(12)):
+    for steps in (round(FIRST_STEPS * 1.5**longer) for longer in range(9)):
         schedule = {"steps": steps, "learning_rate": lambda left: 5e-3 * min(1, max(2 * left, 0.05))}
         if seconds := run(settings | schedule, every=steps // 4 - 64, clock=clock):
             return seconds
