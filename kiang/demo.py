@@ -18,7 +18,9 @@ from vehicle.errors import KiangError, WorldEnded
 from vehicle.world import Observation
 
 POLICY_STEPS = 220_000
-_RECIPE = ("policy.actions.max_throttle=0.8", "validations=2")  # a little speed, given up for margin on a short run
+# A short run gives up a little speed for margin. It keeps its last policy: a half-trained one, which can win a
+# validation by luck, cuts the corners of narrow lanes.
+_RECIPE = ("policy.actions.max_throttle=0.8", "validations=1")
 _LAPS, _LONGEST_DRIVE = 2, 40.0
 
 
