@@ -8,7 +8,7 @@ from kiang.assembly import Drive
 from kiang.console import say
 from kiang.driving import DriveOptions, run_drive
 from kiang.pilots import load_pilot
-from kiang.worlds import WorldRequest
+from kiang.worlds import WorldRequest, world_kind
 from parts import channels
 from vehicle.errors import KiangError
 from vehicle.safety import Mode
@@ -47,7 +47,7 @@ def guided_drive(options: DriveOptions, request: WorldRequest, seconds: float) -
             logbook.extra_trim = lambda: wheels.steering_trim - trim
         drive.add(logbook, [channels.OBSERVATION, channels.STEERING, channels.THROTTLE])
 
-    attended = not prober or options.world.lower() == "car"
+    attended = not prober or world_kind(options.world).physical
     options = replace(options, pilot=name, seconds=None if attended else _PATIENCE * seconds)
     try:
         run_drive(options, request, prober, equip)

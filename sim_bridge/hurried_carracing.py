@@ -23,7 +23,8 @@ _PANEL_ROWS = stock.STATE_H // 8
 _SCORE_AT = (60, stock.WINDOW_H - _PANEL_HEIGHT // 2)
 _FURTHEST_SEEN = math.hypot(stock.WINDOW_W / 2, 3 * stock.WINDOW_H / 4)  # pixels from the car
 _SQUARE = np.array([0, 1, 1 + 1j, 1j])
-_FIELD = stock.PLAYFIELD * (2 * _SQUARE - 1 - 1j)
+_CENTRED_SQUARE = 2 * _SQUARE - 1 - 1j
+_FIELD = stock.PLAYFIELD * _CENTRED_SQUARE
 _GRASS = stock.GRASS_DIM * (np.add.outer(np.arange(-20, 20, 2), 1j * np.arange(-20, 20, 2)).reshape(-1, 1) + _SQUARE)
 
 
@@ -85,7 +86,7 @@ def _on_canvas(points: np.ndarray) -> np.ndarray:
 @functools.lru_cache(128)
 def _car(zoom: float) -> list[tuple[np.ndarray, tuple[int, int, int]]]:
     """Its wheels are drawn straight."""
-    wheel = (2 * _SQUARE - 1 - 1j).real * body.WHEEL_W + 1j * (2 * _SQUARE - 1 - 1j).imag * body.WHEEL_R
+    wheel = _CENTRED_SQUARE.real * body.WHEEL_W + 1j * _CENTRED_SQUARE.imag * body.WHEEL_R
     wheels = [(wheel + complex(*place), body.WHEEL_COLOR) for place in body.WHEELPOS]
     hull = (body.HULL_POLY1, body.HULL_POLY2, body.HULL_POLY3, body.HULL_POLY4)
     parts = [*wheels, *((np.array(part) @ [1, 1j], (204, 0, 0)) for part in hull)]
